@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.22)
+project(roofline VERSION 0.1.0 LANGUAGES C CXX)
+
+option(ROOFLINE_TESTS "Build the tests" OFF)
+option(ROOFLINE_WITH_LLVM "Build the compiler plugin, if LLVM is found" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+# Designated initialisers leave out the members that keep their defaults.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # False alarms inside std::string and std::variant.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+endif()
+include_directories(${PROJECT_SOURCE_DIR})
+
+# The build tree has the layout of an installation: the program finds its parts relative to itself.
+set(ROOFLINE_PARTS lib/roofline)
+set(ROOFLINE_PARTS_DIR ${PROJECT_BINARY_DIR}/${ROOFLINE_PARTS})
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(benchmark REQUIRED)
+find_package(yaml-cpp REQUIRED)
+# yaml-cpp 0.8 gave its target a namespace.
+set(ROOFLINE_YAML_TARGET $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.4)
+find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
+include(cmake/llvm.cmake)
+
+# Each folder may use only those before it; tests/architecture checks that.
+add_subdirectory(roofline)
+add_subdirectory(microbench)
+add_subdirectory(features)
+add_subdirectory(targets/x86)
+add_subdirectory(api)
+add_subdirectory(cli)
+
+file(GLOB presets CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} configs/*/*.yaml)
+foreach(preset IN LISTS presets)
+  configure_file(${preset} ${ROOFLINE_PARTS_DIR}/${preset} COPYONLY)
+endforeach()
+
+if(ROOFLINE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,26 @@
+add_library(roofline_model STATIC
+  demand.cpp
+  fitting.cpp
+  machine.cpp
+  mix.cpp
+  parse.cpp
+  placement.cpp
+  registry.cpp
+  selection.cpp
+  workload.cpp
+  formats/effort_json.cpp
+  formats/files.cpp
+  formats/machine_file.cpp
+  formats/result_file.cpp
+  reports/canvas.cpp
+  reports/chart.cpp
+  reports/machine_report.cpp
+  reports/result_report.cpp
+  reports/table.cpp
+  reports/text.cpp)
+target_link_libraries(roofline_model PUBLIC fmt::fmt nlohmann_json::nlohmann_json
+                                     PRIVATE Eigen3::Eigen)
+
+# Apart, so that the probe child needs no yaml-cpp where it runs.
+add_library(roofline_yaml STATIC formats/yaml.cpp)
+target_link_libraries(roofline_yaml PUBLIC roofline_model PRIVATE ${ROOFLINE_YAML_TARGET})

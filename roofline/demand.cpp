@@ -1,0 +1,111 @@
+// Which roofs a kernel is held to.
+#include "roofline/demand.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+namespace roofline {
+namespace {
+
+// Roofs of different dtypes lie within about 16x of each other, so 1% cannot be the main term.
+constexpr double kLeastDTypeShare = 0.01;
+// A thousand times under any core's slowest rate: a timer's few flops in a function that waits.
+constexpr double kLeastOpsPerSecond = 1e6;
+// L1 is up to some 100x faster than DRAM, so a level under 0.1% of the requests cannot bound them.
+constexpr double kLeastLevelShare = 0.001;
+// Write-backs that spill over from the kernel before shift a mix by about this much.
+constexpr double kMixTolerance = 0.03;
+
+double write_share(Level level, const PatternRow& pattern) {
+  return pattern.writes / (traffic_factor(level, pattern.id) * (pattern.reads + pattern.writes));
+}
+
+std::vector<Pattern> patterns_around(Level level, double share) {
+  std::multimap<double, Pattern> by_share;
+  for (const PatternRow& pattern : kPatterns) {
+    if (!pattern.non_temporal || level == Level::dram) {
+      by_share.emplace(write_share(level, pattern), pattern.id);
+    }
+  }
+  share = std::min(share, by_share.rbegin()->first);
+  const double above = by_share.lower_bound(share - kMixTolerance)->first;
+  const double below = std::prev(by_share.upper_bound(share + kMixTolerance))->first;
+  std::vector<Pattern> patterns;
+  for (const auto& [own_share, pattern] : by_share) {
+    if (own_share == above || own_share == below) {
+      patterns.push_back(pattern);
+    }
+  }
+  return patterns;
+}
+
+std::vector<ComputeDemand> compute_demand(const Kernel& kernel) {
+  std::map<std::pair<DType, bool>, double> ops;
+  for (const auto& [kind, count] : kernel.work.operations) {
+    if (row(kind.op).arithmetic) {
+      ops[{kind.dtype, unit_of(kind) == Unit::matrix}] += count;
+    }
+  }
+  const double least =
+      std::max(kLeastDTypeShare * total_ops(kernel.work),
+               too_short(kernel.time) ? 0 : kLeastOpsPerSecond * kernel.time.seconds);
+  std::vector<ComputeDemand> demand;
+  for (const auto& [key, count] : ops) {
+    if (count > 0 && count >= least) {
+      demand.push_back({.dtype = key.first, .matrix = key.second, .ops = count});
+    }
+  }
+  return demand;
+}
+
+std::optional<OpKind> main_kind(const Workload& work) {
+  const double total = total_ops(work);
+  for (const auto& [kind, count] : work.operations) {
+    if (row(kind.op).arithmetic && count > total / 2) {
+      return kind;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Demand demand_of(const Kernel& kernel, const Device& device) {
+  Demand demand;
+  demand.threads = std::clamp(kernel.time.threads, 1, device.threads);
+  demand.compute = compute_demand(kernel);
+  if (!demand.compute.empty()) {
+    demand.main_kind = main_kind(kernel.work);
+    demand.mix = rounded_mix(kernel.work);
+  }
+  for (const auto& [level, bytes] : kernel.work.bytes) {
+    if (bytes.total() > kLeastLevelShare * requested_bytes(kernel.work)) {
+      demand.memory.push_back({.level = level,
+                               .bytes = bytes.total(),
+                               .patterns = patterns_around(level, bytes.written / bytes.total())});
+    }
+  }
+  return demand;
+}
+
+bool serves(const ComputeCeiling& ceiling, const ComputeDemand& demand) {
+  return ceiling.dtype == demand.dtype && (ceiling.unit == Unit::matrix) == demand.matrix &&
+         ceiling.op != Sequence::mix;
+}
+
+bool serves(const MemoryCeiling& ceiling, const MemoryDemand& demand) {
+  return ceiling.level == demand.level && std::ranges::count(demand.patterns, ceiling.pattern) > 0;
+}
+
+bool serves(const ComputeCeiling& ceiling, const Mix& mix) {
+  return ceiling.op == Sequence::mix && ceiling.mix == mix;
+}
+
+bool serves(const ComputeCeiling& ceiling, const OpKind& kind) {
+  return ceiling.dtype == kind.dtype && row(ceiling.op).op == kind.op &&
+         ceiling.width_bits == kind.width_bits;
+}
+
+}  // namespace roofline

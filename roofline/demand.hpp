@@ -1,0 +1,41 @@
+// Which roofs a kernel is held to. Selection measures these, and placement divides by them.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "roofline/machine.hpp"
+#include "roofline/workload.hpp"
+
+namespace roofline {
+
+struct ComputeDemand {
+  DType dtype = DType::fp64;
+  bool matrix = false;
+  double ops = 0;
+};
+
+struct MemoryDemand {
+  Level level = Level::l1;
+  double bytes = 0;
+  /// The pattern with the kernel's share of writes, or else the two on either side of it.
+  std::vector<Pattern> patterns;
+};
+
+/// Leaves out dtypes and levels that carry too little of the work to bound it.
+struct Demand {
+  int threads = 1;
+  std::vector<ComputeDemand> compute;
+  std::vector<MemoryDemand> memory;
+  std::optional<OpKind> main_kind;  ///< The instruction kind that does most of its arithmetic.
+  Mix mix;
+};
+
+Demand demand_of(const Kernel& kernel, const Device& device);
+
+bool serves(const ComputeCeiling& ceiling, const ComputeDemand& demand);
+bool serves(const MemoryCeiling& ceiling, const MemoryDemand& demand);
+bool serves(const ComputeCeiling& ceiling, const OpKind& kind);
+bool serves(const ComputeCeiling& ceiling, const Mix& mix);
+
+}  // namespace roofline

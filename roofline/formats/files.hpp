@@ -1,0 +1,22 @@
+// Reads and replaces whole files.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace roofline {
+
+std::string read_file(const std::filesystem::path& path);
+
+/// Readers see the old content or the new, never a part. Links are followed, and devices and pipes
+/// are written in place.
+void write_file(const std::filesystem::path& path, std::string_view content);
+
+/// Throws now what `write_file` would throw for a missing or read-only folder.
+void require_writable(const std::filesystem::path& path);
+
+/// The text of an `errno` value.
+std::string system_message(int code);
+
+}  // namespace roofline

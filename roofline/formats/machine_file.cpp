@@ -1,0 +1,269 @@
+// The `roofline-machine` format.
+#include "roofline/formats/machine_file.hpp"
+
+#include <algorithm>
+
+#include "roofline/formats/fields.hpp"
+
+namespace roofline {
+namespace {
+
+constexpr std::string_view kFormat = "roofline-machine";
+constexpr int kVersion = 1;
+
+template <class T>
+void put(Json& json, const char* key, const std::optional<T>& value) {
+  if (value) {
+    json[key] = *value;
+  }
+}
+
+void put(Json& json, const char* key, const std::string& text) {
+  if (!text.empty()) {
+    json[key] = text;
+  }
+}
+
+std::string text_field(const Json& json, const char* key) {
+  return optional_field<std::string>(json, key).value_or("");
+}
+
+void put_evidence(Json& json, const Evidence& evidence, const char* sustained_key) {
+  put(json, sustained_key, evidence.sustained);
+  put(json, "clock_hz", evidence.clock_hz);
+  put(json, "spread", evidence.spread);
+  put(json, "samples", evidence.samples);
+  json["disturbed"] = evidence.disturbed;
+  json["origin"] = name(evidence.origin);
+}
+
+Evidence read_evidence(const Json& json, const char* sustained_key) {
+  return {.origin = optional_field<Origin>(json, "origin").value_or(Origin::declared),
+          .sustained = optional_field<double>(json, sustained_key),
+          .clock_hz = optional_field<double>(json, "clock_hz"),
+          .spread = optional_field<double>(json, "spread"),
+          .samples = optional_field<int>(json, "samples"),
+          .disturbed = optional_field<bool>(json, "disturbed").value_or(false)};
+}
+
+/// Files give a scalar the width of its dtype.
+int read_width(const Json& json) {
+  return field<Unit>(json, "unit") == Unit::vector ? field<int>(json, "width_bits") : 0;
+}
+
+Json to_json(const ComputeCeiling& ceiling) {
+  Json json = {
+      {"dtype", name(ceiling.dtype)}, {"unit", name(ceiling.unit)}, {"op", name(ceiling.op)}};
+  if (ceiling.unit != Unit::matrix) {
+    json["width_bits"] = std::max(ceiling.width_bits, row(ceiling.dtype).bits);
+  }
+  json["threads"] = ceiling.threads;
+  put(json, "core_kind", ceiling.core_kind);
+  put(json, "instruction", ceiling.instruction);
+  put(json, "pipe", ceiling.pipe);
+  json["emulated"] = ceiling.emulated;
+  put(json, "note", ceiling.note);
+  for (const auto& [kind, count] : ceiling.mix) {
+    json["mix"].push_back(op_kind_to_json(kind));
+    json["mix"].back()["instructions"] = count;
+  }
+  json["ops_per_second"] = ceiling.ops_per_second;
+  put(json, "ops_per_cycle", ceiling.ops_per_cycle);
+  put_evidence(json, ceiling.evidence, "sustained_ops_per_second");
+  return json;
+}
+
+ComputeCeiling read_compute(const Json& json) {
+  Mix mix;
+  for_each_entry(json, "mix", [&](const Json& part) {
+    mix[{.dtype = field<DType>(part, "dtype"),
+         .op = field<Op>(part, "op"),
+         .width_bits = read_width(part),
+         .accumulator = optional_field<DType>(part, "accumulator")}] =
+        positive_field<int>(part, "instructions");
+  });
+  ComputeCeiling ceiling{.dtype = field<DType>(json, "dtype"),
+                         .unit = field<Unit>(json, "unit"),
+                         .op = field<Sequence>(json, "op"),
+                         .width_bits = read_width(json),
+                         .threads = positive_field<int>(json, "threads"),
+                         .core_kind = text_field(json, "core_kind"),
+                         .instruction = text_field(json, "instruction"),
+                         .pipe = text_field(json, "pipe"),
+                         .emulated = optional_field<bool>(json, "emulated").value_or(false),
+                         .note = text_field(json, "note"),
+                         .mix = mix,
+                         .ops_per_second = field<double>(json, "ops_per_second"),
+                         .ops_per_cycle = optional_field<double>(json, "ops_per_cycle"),
+                         .evidence = read_evidence(json, "sustained_ops_per_second")};
+  if (ceiling.op == Sequence::mix && mix.empty()) {
+    throw Error("'mix' is missing");
+  }
+  return ceiling;
+}
+
+Json to_json(const MemoryCeiling& ceiling) {
+  Json json = {{"level", name(ceiling.level)},
+               {"pattern", name(ceiling.pattern)},
+               {"threads", ceiling.threads}};
+  put(json, "core_kind", ceiling.core_kind);
+  put(json, "method", ceiling.method);
+  put(json, "working_set_bytes", ceiling.working_set_bytes);
+  json["bytes_per_second"] = ceiling.bytes_per_second;
+  json["traffic_bytes_per_second"] = ceiling.traffic_bytes_per_second;
+  put_evidence(json, ceiling.evidence, "sustained_bytes_per_second");
+  return json;
+}
+
+MemoryCeiling read_memory(const Json& json) {
+  return {.level = field<Level>(json, "level"),
+          .pattern = field<Pattern>(json, "pattern"),
+          .threads = positive_field<int>(json, "threads"),
+          .core_kind = text_field(json, "core_kind"),
+          .method = text_field(json, "method"),
+          .working_set_bytes = optional_field<std::int64_t>(json, "working_set_bytes"),
+          .bytes_per_second = field<double>(json, "bytes_per_second"),
+          .traffic_bytes_per_second = field<double>(json, "traffic_bytes_per_second"),
+          .evidence = read_evidence(json, "sustained_bytes_per_second")};
+}
+
+Json to_json(const Overhead& overhead) {
+  Json json = {
+      {"name", overhead.name}, {"threads", overhead.threads}, {"seconds", overhead.seconds}};
+  put_evidence(json, overhead.evidence, "sustained_seconds");
+  return json;
+}
+
+Overhead read_overhead(const Json& json) {
+  return {.name = field<std::string>(json, "name"),
+          .threads = positive_field<int>(json, "threads"),
+          .seconds = field<double>(json, "seconds"),
+          .evidence = read_evidence(json, "sustained_seconds")};
+}
+
+Json to_json(const Capacity& capacity) {
+  Json json = {
+      {"level", name(capacity.level)}, {"bytes", capacity.bytes}, {"resolved", capacity.resolved}};
+  put_evidence(json, capacity.evidence, "sustained_bytes");
+  return json;
+}
+
+Capacity read_capacity(const Json& json) {
+  return {.level = field<Level>(json, "level"),
+          .bytes = field<std::int64_t>(json, "bytes"),
+          .resolved = optional_field<bool>(json, "resolved").value_or(true),
+          .evidence = read_evidence(json, "sustained_bytes")};
+}
+
+Json to_json(const Cache& cache) {
+  return {{"level", name(cache.level)},
+          {"bytes", cache.bytes},
+          {"line_bytes", cache.line_bytes},
+          {"ways", cache.ways},
+          {"instances", cache.instances}};
+}
+
+Cache read_cache(const Json& json) {
+  return {.level = field<Level>(json, "level"),
+          .bytes = positive_field<std::int64_t>(json, "bytes"),
+          .line_bytes = positive_field<int>(json, "line_bytes"),
+          .ways = positive_field<int>(json, "ways"),
+          .instances = positive_field<int>(json, "instances")};
+}
+
+template <class T>
+Json to_json(const std::vector<T>& entries) {
+  Json list = Json::array();
+  for (const T& entry : entries) {
+    list.push_back(to_json(entry));
+  }
+  return list;
+}
+
+/// `values` are the keys that a probe's shape leaves at 0, and a machine must not.
+template <class Read>
+auto read_list(const Json& json, const char* key, const Read& read,
+               std::initializer_list<const char*> values) {
+  std::vector<decltype(read(json))> entries;
+  for_each_entry(json, key, [&](const Json& entry) {
+    entries.push_back(read(entry));
+    for (const char* value : values) {
+      positive_field<double>(entry, value);
+    }
+  });
+  return entries;
+}
+
+}  // namespace
+
+Json op_kind_to_json(const OpKind& kind) {
+  Json json = {{"dtype", name(kind.dtype)}, {"unit", name(unit_of(kind))}, {"op", name(kind.op)}};
+  if (unit_of(kind) != Unit::matrix) {
+    json["width_bits"] = std::max(kind.width_bits, row(kind.dtype).bits);
+  }
+  if (kind.accumulator) {
+    json["accumulator"] = name(*kind.accumulator);
+  }
+  return json;
+}
+
+Json figure_to_json(const Figure& figure) {
+  return std::visit([](const auto& kind) { return to_json(kind); }, figure);
+}
+
+Figure figure_from_json(const Json& json) {
+  if (json.contains("dtype")) {
+    return read_compute(json);
+  }
+  if (json.contains("pattern")) {
+    return read_memory(json);
+  }
+  return json.contains("level") ? Figure(read_capacity(json)) : Figure(read_overhead(json));
+}
+
+Json machine_to_json(const Machine& machine) {
+  return {{"format", kFormat},
+          {"version", kVersion},
+          {"target", machine.target},
+          {"device",
+           {{"name", machine.device.name},
+            {"threads", machine.device.threads},
+            {"caches", to_json(machine.device.caches)},
+            {"capabilities", machine.device.capabilities}}},
+          {"compute", to_json(machine.compute)},
+          {"memory", to_json(machine.memory)},
+          {"overheads", to_json(machine.overheads)},
+          {"capacities", to_json(machine.capacities)}};
+}
+
+Machine machine_from_json(const Json& json) {
+  if (const auto format = field<std::string>(json, "format"); format != kFormat) {
+    throw Error(fmt::format("its format is '{}', not '{}'", format, kFormat));
+  }
+  if (const int version = positive_field<int>(json, "version"); version > kVersion) {
+    throw Error(fmt::format("it is {} version {}, and this roofline reads up to version {}",
+                            kFormat, version, kVersion));
+  }
+  if (!json.contains("device")) {
+    throw Error("'device' is missing");
+  }
+  const Json& device = json["device"];
+  Machine machine{.target = field<std::string>(json, "target"),
+                  .device = {.name = field<std::string>(device, "name"),
+                             .caches = read_list(device, "caches", read_cache, {})},
+                  .compute = read_list(json, "compute", read_compute, {"ops_per_second"}),
+                  .memory = read_list(json, "memory", read_memory,
+                                      {"bytes_per_second", "traffic_bytes_per_second"}),
+                  .overheads = read_list(json, "overheads", read_overhead, {"seconds"}),
+                  .capacities = read_list(json, "capacities", read_capacity, {"bytes"})};
+  for_each_entry(device, "capabilities", [&](const Json& entry) {
+    machine.device.capabilities.push_back(convert<std::string>(entry, "capabilities"));
+  });
+  machine.device.threads = std::max(1, optional_field<int>(device, "threads").value_or(1));
+  for (const Figure& figure : figures_of(machine)) {
+    machine.device.threads = std::max(machine.device.threads, threads_of(figure));
+  }
+  return machine;
+}
+
+}  // namespace roofline

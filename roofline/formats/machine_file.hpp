@@ -1,0 +1,20 @@
+// The `roofline-machine` format, as a document that can be written as JSON or YAML.
+#pragma once
+
+#include "roofline/formats/json.hpp"
+#include "roofline/machine.hpp"
+
+namespace roofline {
+
+Json machine_to_json(const Machine& machine);
+
+/// Throws an Error that names the field at fault.
+Machine machine_from_json(const Json& json);
+
+/// One entry of a machine's lists. Its values may still be 0, as in a probe's shape.
+Json figure_to_json(const Figure& figure);
+Figure figure_from_json(const Json& json);
+
+Json op_kind_to_json(const OpKind& kind);
+
+}  // namespace roofline

@@ -1,0 +1,111 @@
+// The `roofline-result` format.
+#include "roofline/formats/result_file.hpp"
+
+#include "roofline/formats/json.hpp"
+#include "roofline/formats/machine_file.hpp"
+
+namespace roofline {
+namespace {
+
+constexpr int kVersion = 1;
+
+void put_timing(Json& json, const Timing& time) {
+  const auto if_sampled = [&](double value) { return time.samples > 0 ? Json(value) : Json(); };
+  json["threads"] = time.threads;
+  json["seconds"] = if_sampled(time.seconds);
+  json["seconds_error"] = if_sampled(time.seconds_error);
+  json["thread_seconds"] = if_sampled(time.thread_seconds);
+  json["uncounted_seconds"] = if_sampled(time.uncounted_seconds);
+  json["samples"] = time.samples;
+  json["too_short"] = too_short(time);
+}
+
+void put_work(Json& json, const Workload& work) {
+  json["ops"] = Json::object();
+  for (const auto& [dtype, count] : ops_by_dtype(work)) {
+    json["ops"][name(dtype)] = count;
+  }
+  json["operations"] = Json::array();
+  for (const auto& [kind, count] : work.operations) {
+    Json entry = op_kind_to_json(kind);
+    entry["count"] = count;
+    json["operations"].push_back(entry);
+  }
+  json["bytes"] = json["bytes_read"] = json["bytes_written"] = Json::object();
+  json["origins"] = {{"ops", name(Origin::counted)}, {"seconds", name(Origin::measured)}};
+  for (const auto& [level, bytes] : work.bytes) {
+    json["bytes"][name(level)] = bytes.total();
+    json["bytes_read"][name(level)] = bytes.read;
+    json["bytes_written"][name(level)] = bytes.written;
+    json["origins"][name(level)] =
+        name(row(level).moves_lines ? work.traffic_origin : Origin::counted);
+  }
+  if (work.footprint) {
+    json["bytes"]["footprint"] = *work.footprint;
+    json["origins"]["footprint"] = name(work.traffic_origin);
+  }
+  json["math_calls"] = work.math_calls;
+  json["uncounted_calls"] = work.uncounted_calls;
+  json["uncounted_instructions"] = work.uncounted_instructions;
+}
+
+void put_placement(Json& json, const Placement& placement) {
+  json["ops_per_second"] = or_null(placement.ops_per_second);
+  json["intensity"] = or_null(placement.intensity);
+  json["intensity_level"] =
+      placement.intensity_level ? Json(name(*placement.intensity_level)) : Json();
+  json["terms"] = Json::object();
+  for (const Term& term : placement.terms) {
+    json["terms"][name(term)] = term.seconds;
+  }
+  json["unknown_terms"] = placement.unknown;
+  json["min_seconds"] = placement.largest ? Json(placement.largest->seconds) : Json();
+  const std::optional<Term> limit = bound(placement);
+  json["bound"] = limit ? Json(name(*limit)) : Json();
+  json["efficiency"] = or_null(placement.efficiency);
+  json["at_least"] = placement.at_least;
+  json["explained"] = or_null(explained(placement));
+  json["above_roof"] = or_null(placement.above_roof);
+  json["own_roof"] = placement.own_roof ? figure_to_json(*placement.own_roof) : Json();
+  json["lower_ceiling"] =
+      placement.lower_ceiling ? figure_to_json(*placement.lower_ceiling) : Json();
+}
+
+Json program_to_json(const Program& program) {
+  return {{"sources", program.sources},
+          {"device", program.device},
+          {"compiler", program.compiler},
+          {"flags", program.flags},
+          {"arguments", program.arguments},
+          {"seconds", program.seconds},
+          {"waiting_seconds", program.waiting_seconds},
+          {"exit_status", program.exit_status}};
+}
+
+}  // namespace
+
+std::string write_result(const Result& result) {
+  Json kernels = Json::array();
+  for (const auto& [kernel, placement] : result.kernels) {
+    Json json = {{"name", kernel.name},
+                 {"file", kernel.file.empty() ? Json() : Json(kernel.file)},
+                 {"line", kernel.line > 0 ? Json(kernel.line) : Json()},
+                 {"kind", kernel.is_loop ? "loop" : "function"},
+                 {"cut_short", kernel.cut_short}};
+    put_timing(json, kernel.time);
+    put_work(json, kernel.work);
+    put_placement(json, placement);
+    kernels.push_back(std::move(json));
+  }
+  return to_text({{"format", "roofline-result"},
+                  {"version", kVersion},
+                  {"partial", result.program.partial.has_value()},
+                  {"partial_reason", or_null(result.program.partial)},
+                  {"projected", result.roofs == Roofs::foreign},
+                  {"warnings", result.warnings},
+                  {"program", program_to_json(result.program)},
+                  {"machine", machine_to_json(result.machine)},
+                  {"kernels", std::move(kernels)}});
+}
+
+}  // namespace roofline

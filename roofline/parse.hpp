@@ -1,0 +1,35 @@
+// Turns the words that people and files use into the model's enumerations.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <string>
+#include <string_view>
+
+#include "roofline/error.hpp"
+#include "roofline/vocabulary.hpp"
+
+namespace roofline {
+
+/// Whether `text`, in any letter case, is one of the space-separated `words`.
+bool is_among(std::string_view text, std::string_view words);
+
+/// Throws a UsageError that lists the choices. `what` names the kind of word: "dtype".
+template <Word T>
+T parse(std::string_view text, std::string_view what) {
+  std::string choices;
+  for (const auto& entry : table_of(T{})) {
+    if (is_among(text, entry.name)) {
+      return entry.id;
+    }
+    if constexpr (requires { entry.aliases; }) {
+      if (is_among(text, entry.aliases)) {
+        return entry.id;
+      }
+    }
+    choices += fmt::format("{}{}", choices.empty() ? "" : ", ", entry.name);
+  }
+  throw UsageError(fmt::format("unknown {} '{}'; choose from {}", what, text, choices));
+}
+
+}  // namespace roofline

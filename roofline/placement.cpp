@@ -1,0 +1,207 @@
+// Judges a kernel against a machine's roofs.
+#include "roofline/placement.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "roofline/demand.hpp"
+
+namespace roofline {
+namespace {
+
+constexpr double kLeastExplained = 0.30;
+// A one-byte store that misses moves a 64-byte line in and out again.
+constexpr double kWorstTrafficPerByte = 128;
+// Under the bandwidth of any memory that a supported device has.
+constexpr double kSlowestBytesPerSecond = 1e9;
+// Uncounted instructions this rare, beside the operations and accesses, change no verdict.
+constexpr double kLeastUncountedShare = 0.01;
+constexpr double kWidestAccessBytes = 64;
+
+double rate(const ComputeCeiling& ceiling) {
+  return ceiling.ops_per_second;
+}
+double rate(const MemoryCeiling& ceiling) {
+  return level_rate(ceiling);
+}
+
+template <class Roof, class Need>
+const Roof* fastest(const std::vector<Roof>& roofs, const Need& need, int threads) {
+  const Roof* best = nullptr;
+  for (const Roof& roof : roofs) {
+    if (roof.threads == threads && serves(roof, need) && (!best || rate(roof) > rate(*best))) {
+      best = &roof;
+    }
+  }
+  return best;
+}
+
+/// The next larger team that the machine has, and any pattern at a level that lacks the right one.
+void settle_for_what_there_is(Demand& demand, const Machine& machine) {
+  std::set<int> teams;
+  for (const Figure& figure : figures_of(machine)) {
+    if (std::holds_alternative<ComputeCeiling>(figure) ||
+        std::holds_alternative<MemoryCeiling>(figure)) {
+      teams.insert(threads_of(figure));
+    }
+  }
+  if (const auto team = teams.lower_bound(demand.threads); team != teams.end()) {
+    demand.threads = *team;
+  }
+  for (MemoryDemand& need : demand.memory) {
+    if (fastest(machine.memory, need, demand.threads) == nullptr) {
+      for (const PatternRow& pattern : kPatterns) {
+        need.patterns.push_back(pattern.id);
+      }
+    }
+  }
+}
+
+void add_compute_term(const Workload& work, const Demand& demand, const Machine& machine,
+                      Placement& placement) {
+  std::map<std::string, double> seconds_by_pipe;
+  double longest = 0;
+  for (const ComputeDemand& need : demand.compute) {
+    if (const auto* roof = fastest(machine.compute, need, demand.threads)) {
+      seconds_by_pipe[roof->pipe] += need.ops / roof->ops_per_second;
+      longest = std::max(longest, seconds_by_pipe[roof->pipe]);
+    } else {
+      placement.unknown.push_back(
+          fmt::format("no {}{} roof", name(need.dtype), need.matrix ? " matrix" : ""));
+    }
+  }
+  // A mix may use more pipes than any one instruction does, and then the least time is its own.
+  const auto* own = fastest(machine.compute, demand.mix, demand.threads);
+  if (own != nullptr && total_ops(work) / own->ops_per_second < longest) {
+    longest = rounds_within(work, demand.mix) * ops_per_round(demand.mix) / own->ops_per_second;
+    placement.own_roof = *own;
+  }
+  if (longest > 0) {
+    placement.terms.push_back({.level = std::nullopt, .seconds = longest});
+  }
+}
+
+void add_memory_terms(const Demand& demand, const Machine& machine, Placement& placement) {
+  double longest = 0;
+  for (const MemoryDemand& need : demand.memory) {
+    const auto* roof = fastest(machine.memory, need, demand.threads);
+    if (roof == nullptr) {
+      placement.unknown.push_back(fmt::format("no {} roof", row(need.level).label));
+      continue;
+    }
+    const double seconds = need.bytes / level_rate(*roof);
+    placement.terms.push_back({.level = need.level, .seconds = seconds});
+    if (seconds > longest) {
+      longest = seconds;
+      placement.intensity_level = need.level;
+    }
+  }
+}
+
+void add_unknown_work(const Kernel& kernel, Placement& placement) {
+  const Workload& work = kernel.work;
+  const double least = placement.largest ? placement.largest->seconds : 0;
+  if (!work.bytes.contains(Level::dram) &&
+      requested_bytes(work) * kWorstTrafficPerByte / kSlowestBytesPerSecond > least) {
+    placement.unknown.emplace_back("no traffic beyond L1");
+  }
+  if (uncounted_share(kernel.time) * kernel.time.seconds > least) {
+    placement.unknown.emplace_back("uncounted calls");
+  }
+  double instructions = 0;
+  for (const auto& [what, count] : work.uncounted_instructions) {
+    instructions += count;
+  }
+  if (instructions >
+      kLeastUncountedShare * (total_ops(work) + (requested_bytes(work) / kWidestAccessBytes))) {
+    placement.unknown.emplace_back("uncounted instructions");
+  }
+}
+
+std::optional<ComputeCeiling> lower_ceiling(const Kernel& kernel, const Demand& demand,
+                                            const Machine& machine, double least_seconds) {
+  // Closer than this, two ceilings are the same one measured twice.
+  constexpr double kDistinct = 1.2;
+  const auto* ceiling = fastest(machine.compute, demand.mix, demand.threads);
+  double ops = total_ops(kernel.work);
+  if (ceiling == nullptr && demand.main_kind) {
+    ceiling = fastest(machine.compute, *demand.main_kind, demand.threads);
+    ops = kernel.work.operations.at(*demand.main_kind);
+  }
+  if (ceiling == nullptr || ops / ceiling->ops_per_second < kDistinct * least_seconds) {
+    return std::nullopt;
+  }
+  return *ceiling;
+}
+
+std::string cause_of_excess(const Timing& time, const Term& term) {
+  if (term.seconds <= time.seconds + (2 * time.seconds_error)) {
+    return "the excess is within the sampling error of its time";
+  }
+  if (!term.level) {
+    return "the clock rose since the roof was measured, or code generation removed operations";
+  }
+  if (row(*term.level).moves_lines) {
+    return "the real caches may keep more than the simulated ones, or the machine was busier when "
+           "the roof was measured";
+  }
+  return "code generation may have merged loads or stores, or the clock rose since the roof was "
+         "measured";
+}
+
+}  // namespace
+
+std::string_view name(const Term& term) {
+  return term.level ? name(*term.level) : "compute";
+}
+
+std::optional<Term> bound(const Placement& placement) {
+  return placement.unknown.empty() ? placement.largest : std::nullopt;
+}
+
+std::optional<bool> explained(const Placement& placement) {
+  if (!placement.efficiency) {
+    return std::nullopt;
+  }
+  return *placement.efficiency >= kLeastExplained;
+}
+
+Placement place(const Kernel& kernel, const Machine& machine, Roofs roofs) {
+  Demand demand = demand_of(kernel, machine.device);
+  if (roofs != Roofs::selected) {
+    settle_for_what_there_is(demand, machine);
+  }
+  Placement placement;
+  placement.threads = demand.threads;
+  add_compute_term(kernel.work, demand, machine, placement);
+  add_memory_terms(demand, machine, placement);
+  if (!placement.terms.empty()) {
+    placement.largest = *std::ranges::max_element(placement.terms, {}, &Term::seconds);
+  }
+  add_unknown_work(kernel, placement);
+  placement.at_least = !placement.unknown.empty() || kernel.cut_short;
+
+  const double ops = total_ops(kernel.work);
+  if (ops > 0 && placement.intensity_level) {
+    placement.intensity = ops / kernel.work.bytes.at(*placement.intensity_level).total();
+  }
+  if (too_short(kernel.time) || roofs == Roofs::foreign) {
+    return placement;
+  }
+  if (ops > 0) {
+    placement.ops_per_second = ops / kernel.time.seconds;
+  }
+  if (placement.largest) {
+    const Term largest = *placement.largest;
+    placement.efficiency = largest.seconds / kernel.time.seconds;
+    placement.lower_ceiling = lower_ceiling(kernel, demand, machine, largest.seconds);
+    if (largest.seconds > kernel.time.seconds) {
+      placement.above_roof = cause_of_excess(kernel.time, largest);
+    }
+  }
+  return placement;
+}
+
+}  // namespace roofline

@@ -1,0 +1,23 @@
+// Draws a log-log roofline in the terminal.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "roofline/machine.hpp"
+#include "roofline/reports/text.hpp"
+
+namespace roofline {
+
+struct ChartPoint {
+  char mark = '*';
+  double intensity = 1;  ///< Operations for each byte.
+  double ops_per_second = 1;
+};
+
+/// Draws the fastest roof of each dtype and level on that many threads. Empty if there is no
+/// compute roof or no memory roof to draw.
+std::string draw_chart(const Machine& machine, int threads, std::span<const ChartPoint> points,
+                       const Terminal& terminal);
+
+}  // namespace roofline

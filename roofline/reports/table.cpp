@@ -1,0 +1,92 @@
+// Lays out columns of text within a terminal's width.
+#include "roofline/reports/table.hpp"
+
+#include <algorithm>
+
+namespace roofline {
+namespace {
+
+constexpr int kGap = 2;
+
+/// A width of 0 is a dropped column.
+int total_width(const std::vector<int>& widths) {
+  int total = -kGap;
+  for (const int width : widths) {
+    total += width > 0 ? width + kGap : 0;
+  }
+  return total;
+}
+
+/// Takes from whichever column has the most to spare.
+std::vector<int> shrunk(const std::vector<Column>& columns, std::vector<int> widths, int limit) {
+  for (int excess = total_width(widths) - limit; excess > 0; --excess) {
+    int* widest = nullptr;
+    int most_spare = 0;
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      const int spare = columns[i].least_width > 0 ? widths[i] - columns[i].least_width : 0;
+      if (spare > most_spare) {
+        most_spare = spare;
+        widest = &widths[i];
+      }
+    }
+    if (widest == nullptr) {
+      break;
+    }
+    --*widest;
+  }
+  return widths;
+}
+
+std::vector<int> fit(const std::vector<Column>& columns, std::vector<int> widths, int limit) {
+  const int last = std::ranges::max(columns, {}, &Column::drop_order).drop_order;
+  for (int order = 1; order <= last; ++order) {
+    if (total_width(shrunk(columns, widths, limit)) <= limit) {
+      break;
+    }
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      widths[i] = columns[i].drop_order == order ? 0 : widths[i];
+    }
+  }
+  return shrunk(columns, widths, limit);
+}
+
+std::string layout_row(const std::vector<Column>& columns, const std::vector<int>& widths,
+                       const Row& row) {
+  std::string line;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (widths[i] > 0) {
+      const std::string cell = keep_end(row[i], widths[i]);
+      const std::string padding(std::max(0, widths[i] - display_width(cell)), ' ');
+      line += columns[i].right_aligned ? padding + cell : cell + padding;
+      line.append(kGap, ' ');
+    }
+  }
+  line.erase(line.find_last_not_of(' ') + 1);
+  return line;
+}
+
+}  // namespace
+
+std::string layout_table(const std::vector<Column>& columns, std::vector<Row> rows,
+                         const Terminal& terminal) {
+  Row titles;
+  std::vector<int> widths;
+  for (const Column& column : columns) {
+    titles.push_back(column.title);
+    widths.push_back(display_width(column.title));
+  }
+  for (Row& row : rows) {
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      row.at(i) = printable(row.at(i));
+      widths[i] = std::max(widths[i], display_width(row[i]));
+    }
+  }
+  widths = fit(columns, widths, terminal.columns);
+  std::string table = styled(layout_row(columns, widths, titles), "1", terminal) + "\n";
+  for (const Row& row : rows) {
+    table += layout_row(columns, widths, row) + "\n";
+  }
+  return table;
+}
+
+}  // namespace roofline

@@ -1,0 +1,18 @@
+// What `analyze` and `peaks` print.
+#pragma once
+
+#include <string>
+
+#include "roofline/machine.hpp"
+#include "roofline/reports/text.hpp"
+#include "roofline/result.hpp"
+
+namespace roofline {
+
+/// A table of the main kernels, notes on them, and a chart.
+std::string report_result(const Result& result, const Terminal& terminal);
+
+/// Tables of the ceilings.
+std::string report_machine(const Machine& machine, const Terminal& terminal);
+
+}  // namespace roofline

@@ -1,0 +1,163 @@
+// Picks from a target's probes.
+#include "roofline/selection.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "roofline/demand.hpp"
+#include "roofline/error.hpp"
+
+namespace roofline {
+namespace {
+
+constexpr double kLeastProgramShare = 0.01;
+
+bool is_needed(const Probe& probe, const Demand& demand) {
+  const auto serves_one = [&](const auto& ceiling, const auto& needs) {
+    return probe.may_be_roof &&
+           std::ranges::any_of(needs, [&](const auto& need) { return serves(ceiling, need); });
+  };
+  if (const auto* memory = std::get_if<MemoryCeiling>(&probe.shape)) {
+    return serves_one(*memory, demand.memory);
+  }
+  const auto* compute = std::get_if<ComputeCeiling>(&probe.shape);
+  return compute != nullptr && (serves_one(*compute, demand.compute) ||
+                                (demand.main_kind && serves(*compute, *demand.main_kind)));
+}
+
+template <Word T>
+void require_offered(const std::vector<T>& wanted, const std::set<T>& offered,
+                     std::string_view device) {
+  for (const T word : wanted) {
+    if (!offered.contains(word)) {
+      std::vector<std::string_view> names;
+      names.reserve(offered.size());
+      for (const T other : offered) {
+        names.push_back(name(other));
+      }
+      throw UsageError(fmt::format("there is no {} roof for {}; choose from {}", name(word), device,
+                                   fmt::join(names, ", ")));
+    }
+  }
+}
+
+/// Throws if the query names a dtype or level that none of the figures has.
+std::vector<Figure> matching(const std::vector<Figure>& figures, const PeakQuery& query,
+                             std::string_view device) {
+  std::set<DType> dtypes;
+  std::set<Level> levels;
+  std::vector<Figure> matches;
+  for (const Figure& figure : figures) {
+    bool named = query.dtypes.empty() && query.levels.empty();
+    if (const auto* memory = std::get_if<MemoryCeiling>(&figure)) {
+      levels.insert(memory->level);
+      named = named || std::ranges::count(query.levels, memory->level) > 0;
+    } else if (const auto* compute = std::get_if<ComputeCeiling>(&figure)) {
+      dtypes.insert(compute->dtype);
+      named = named || std::ranges::count(query.dtypes, compute->dtype) > 0;
+    }
+    if (named) {
+      matches.push_back(figure);
+    }
+  }
+  require_offered(query.dtypes, dtypes, device);
+  require_offered(query.levels, levels, device);
+  return matches;
+}
+
+}  // namespace
+
+std::vector<Probe> select_probes(const Target& target, std::span<const Kernel> kernels) {
+  double program_ops = 0;
+  double program_bytes = 0;
+  for (const Kernel& kernel : kernels) {
+    program_ops += total_ops(kernel.work);
+    program_bytes += requested_bytes(kernel.work);
+  }
+  // Ops and bytes are pooled, so that the only few flops of a program do not count as major.
+  const double least_work = kLeastProgramShare * (program_ops + program_bytes);
+
+  const Device device = target.device();
+  std::map<int, std::vector<Demand>> demands;
+  for (const Kernel& kernel : kernels) {
+    const double work = total_ops(kernel.work) + requested_bytes(kernel.work);
+    if (!too_short(kernel.time) || work >= least_work) {
+      const Demand demand = demand_of(kernel, device);
+      demands[demand.threads].push_back(demand);
+    }
+  }
+
+  std::vector<Probe> selected;
+  for (const auto& [threads, group] : demands) {
+    for (const Probe& probe : target.probes(threads)) {
+      if (std::ranges::any_of(group, [&](const Demand& d) { return is_needed(probe, d); })) {
+        selected.push_back(probe);
+      }
+    }
+    std::set<Mix> mixes = {Mix{}};
+    for (const Demand& demand : group) {
+      if (mixes.insert(demand.mix).second) {
+        if (const std::optional<Probe> probe = target.mix_probe(demand.mix, threads)) {
+          selected.push_back(*probe);
+        }
+      }
+    }
+  }
+  return selected;
+}
+
+std::vector<Probe> select_capacity_probes(const Target& target) {
+  std::vector<Probe> probes = target.probes(1);
+  std::erase_if(probes, [](const Probe& p) { return !std::holds_alternative<Capacity>(p.shape); });
+  return probes;
+}
+
+std::vector<Probe> select_probes(const Target& target, const PeakQuery& query) {
+  const Device device = target.device();
+  std::set<int> thread_counts(query.threads.begin(), query.threads.end());
+  if (thread_counts.empty()) {
+    thread_counts = {1, device.threads};
+  }
+  std::vector<Figure> shapes;
+  for (const int threads : thread_counts) {
+    if (threads < 1 || threads > device.threads) {
+      throw UsageError(fmt::format("cannot measure on {} threads; choose from 1 to {}", threads,
+                                   device.threads));
+    }
+    for (const Probe& probe : target.probes(threads)) {
+      shapes.push_back(probe.shape);
+    }
+  }
+  std::vector<Probe> selected;
+  for (const Figure& shape : matching(shapes, query, device.name)) {
+    selected.push_back({shape});
+  }
+  return selected;
+}
+
+Machine select_figures(const Machine& machine, const PeakQuery& query) {
+  std::vector<Figure> figures = figures_of(machine);
+  std::set<int> offered;
+  for (const Figure& figure : figures) {
+    offered.insert(threads_of(figure));
+  }
+  for (const int threads : query.threads) {
+    if (!offered.contains(threads)) {
+      throw UsageError(fmt::format("there are no roofs for {} threads of {}; choose from {}",
+                                   threads, machine.device.name, fmt::join(offered, ", ")));
+    }
+  }
+  std::erase_if(figures, [&](const Figure& figure) {
+    return !query.threads.empty() && std::ranges::count(query.threads, threads_of(figure)) == 0;
+  });
+  Machine selected{.target = machine.target, .device = machine.device};
+  for (const Figure& figure : matching(figures, query, machine.device.name)) {
+    add(selected, figure);
+  }
+  return selected;
+}
+
+}  // namespace roofline

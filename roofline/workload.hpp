@@ -1,0 +1,78 @@
+// A kernel's features: the work that it did and the time that it took.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "roofline/vocabulary.hpp"
+
+namespace roofline {
+
+struct OpKind {
+  DType dtype = DType::fp64;  ///< Of the inputs.
+  Op op = Op::add;
+  int width_bits = 0;                ///< Of the vector; 0 for scalar and matrix instructions.
+  std::optional<DType> accumulator;  ///< Where it differs from the inputs.
+
+  auto operator<=>(const OpKind&) const = default;
+};
+
+Unit unit_of(const OpKind& kind);
+
+/// At a level that moves lines, `read` is fills and write-allocates, and `written` is write-backs.
+struct Bytes {
+  double read = 0;
+  double written = 0;
+
+  [[nodiscard]] double total() const { return read + written; }
+  bool operator==(const Bytes&) const = default;
+};
+
+struct Workload {
+  std::map<OpKind, double> operations;        ///< Times active lanes; a multiply-add is 2.
+  std::map<Level, Bytes> bytes;               ///< A level that is absent is unknown.
+  std::optional<double> footprint;            ///< Distinct bytes touched.
+  Origin traffic_origin = Origin::simulated;  ///< Of the footprint and the levels beyond L1.
+  std::map<std::string, double> math_calls;   ///< Elements computed, by function.
+  /// Executions of what could not be counted, by name. The time of calls is sampled apart.
+  std::map<std::string, double> uncounted_calls;
+  std::map<std::string, double> uncounted_instructions;
+};
+
+/// Arithmetic only.
+std::map<DType, double> ops_by_dtype(const Workload& work);
+double total_ops(const Workload& work);
+std::optional<DType> dominant_dtype(const Workload& work);
+
+/// What loads and stores asked for.
+double requested_bytes(const Workload& work);
+
+struct Timing {
+  double seconds = 0;            ///< During which any thread was in the kernel.
+  double seconds_error = 0;      ///< One standard error of the sampling.
+  double thread_seconds = 0;     ///< Summed over threads.
+  double uncounted_seconds = 0;  ///< The part of `thread_seconds` inside calls to uncounted code.
+  std::int64_t samples = 0;
+  int threads = 1;  ///< The most that were seen in it at once.
+};
+
+/// Whether there are too few samples to base a rate on.
+bool too_short(const Timing& time);
+
+/// The share of its time that was spent in calls to code that is not counted.
+double uncounted_share(const Timing& time);
+
+struct Kernel {
+  std::string name;  ///< The source function that holds it.
+  std::string file;
+  int line = 0;
+  bool is_loop = true;     ///< Otherwise it is the work of a function outside its loop kernels.
+  bool cut_short = false;  ///< The program ended inside it, so its last loop may be uncounted.
+  Workload work;
+  Timing time;
+};
+
+}  // namespace roofline
