@@ -1,0 +1,41 @@
+add_library(roofline_cache STATIC cache/footprint.cpp cache/hierarchy.cpp)
+target_link_libraries(roofline_cache PUBLIC roofline_model)
+
+add_library(roofline_profile STATIC
+  profile/counts.cpp
+  profile/mapping.cpp
+  profile/sampling.cpp
+  profile/time_tally.cpp
+  profile/traffic.cpp)
+target_link_libraries(roofline_profile PUBLIC roofline_cache)
+
+# Linked into users' programs, C ones too, so it must need nothing but libc.
+add_library(roofline_runtime STATIC runtime/runtime.cpp)
+target_compile_options(roofline_runtime PRIVATE -O2 -fno-exceptions -fno-rtti -fno-sanitize=all)
+set_target_properties(roofline_runtime PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${ROOFLINE_PARTS_DIR})
+
+if(ROOFLINE_CLANG)
+  # It links no LLVM: the symbols come from the clang that loads it.
+  add_library(roofline_plugin MODULE
+    ir/accesses.cpp
+    ir/amx.cpp
+    ir/arithmetic.cpp
+    ir/classify.cpp
+    ir/counting.cpp
+    ir/data_flow.cpp
+    ir/inline_asm.cpp
+    ir/kernel_map.cpp
+    ir/manifest.cpp
+    ir/markers.cpp
+    ir/meanings.cpp
+    ir/plugin.cpp
+    ir/runtime_link.cpp
+    ir/source_loops.cpp)
+  target_include_directories(roofline_plugin SYSTEM PRIVATE ${ROOFLINE_LLVM_INCLUDE_DIR})
+  target_compile_definitions(roofline_plugin PRIVATE ROOFLINE_VERSION="${PROJECT_VERSION}")
+  # Its time in a compilation is small, while LLVM's headers are slow to optimise.
+  target_compile_options(roofline_plugin PRIVATE
+    -O1 -fno-exceptions -fno-sanitize=all $<$<NOT:$<BOOL:${ROOFLINE_LLVM_RTTI}>>:-fno-rtti>)
+  set_target_properties(roofline_plugin PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${ROOFLINE_PARTS_DIR} CXX_VISIBILITY_PRESET hidden)
+endif()

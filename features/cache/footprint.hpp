@@ -1,0 +1,39 @@
+// Counts distinct bytes exactly.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+
+namespace roofline::cache {
+
+/// Keeps a bit for each byte of a page that is touched in part, and nothing more for a full one.
+class Footprint {
+ public:
+  void add(std::uint64_t address, std::uint64_t bytes);
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+
+ private:
+  static constexpr std::uint64_t kPageBytes = 4096;
+  static constexpr std::uint64_t kWordBits = 64;
+
+  struct Page {
+    std::uint64_t touched = 0;
+    std::unique_ptr<std::array<std::uint64_t, kPageBytes / kWordBits>> bits;
+  };
+
+  struct Recent {
+    std::uint64_t number = ~std::uint64_t{0};
+    Page* page = nullptr;
+  };
+
+  Page& page(std::uint64_t number);
+  void mark(Page& page, std::uint64_t first, std::uint64_t end);
+
+  std::unordered_map<std::uint64_t, Page> pages_;
+  std::array<Recent, 61> recent_;  ///< A prime, since arrays often lie a power of two apart.
+  std::uint64_t bytes_ = 0;
+};
+
+}  // namespace roofline::cache

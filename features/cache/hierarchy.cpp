@@ -1,0 +1,119 @@
+// Simulates write-back, write-allocate caches with least-recently-used replacement.
+#include "features/cache/hierarchy.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "roofline/error.hpp"
+
+namespace roofline::cache {
+
+/// One instance of a cache.
+class SetArray {
+ public:
+  /// An entry is a line's number plus one, shifted, with a dirty bit below it. 0 is empty.
+  static constexpr std::uint64_t kDirty = 1;
+
+  explicit SetArray(const Cache& cache)
+      : ways_(cache.ways),
+        sets_(std::max<std::uint64_t>(1, cache.bytes / cache.line_bytes / cache.ways)),
+        lines_per_page_(kPageBytes / cache.line_bytes),
+        entries_(sets_ * ways_) {}
+
+  /// Makes the line the most recent of its set. Returns whether it was there; if not, `evicted` is
+  /// the entry that it pushed out.
+  bool use(std::uint64_t line, bool dirties, std::uint64_t& evicted) {
+    std::uint64_t* set = &entries_[set_of(line) * ways_];
+    const std::uint64_t wanted = ((line + 1) << 1U) | kDirty;
+    std::uint64_t carried = dirties ? wanted : wanted & ~kDirty;
+    for (std::size_t way = 0; way < ways_; ++way) {
+      std::swap(carried, set[way]);
+      if ((carried | kDirty) == wanted) {
+        set[0] |= carried;
+        return true;
+      }
+    }
+    evicted = carried;
+    return false;
+  }
+
+  static std::uint64_t line_of(std::uint64_t entry) { return (entry >> 1U) - 1; }
+
+ private:
+  static constexpr std::uint64_t kPageBytes = 4096;
+
+  /// Real caches beyond L1 are indexed by physical address, so strides of many pages do not all
+  /// meet in one set. Turning each way-sized stretch by some whole pages has that effect, and
+  /// still spreads an array evenly.
+  [[nodiscard]] std::uint64_t set_of(std::uint64_t line) const {
+    constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+    const bool binary = (sets_ & (sets_ - 1)) == 0;
+    const std::uint64_t stretch = binary ? line >> std::countr_zero(sets_) : line / sets_;
+    const std::uint64_t turned = line + (((stretch * kGoldenRatio) >> 44U) * lines_per_page_);
+    return binary ? turned & (sets_ - 1) : turned % sets_;
+  }
+
+  std::size_t ways_;
+  std::uint64_t sets_;
+  std::uint64_t lines_per_page_;
+  std::vector<std::uint64_t> entries_;
+};
+
+Core::Core(std::vector<SetArray*> levels, int line_bytes)
+    : levels_(std::move(levels)),
+      line_shift_(std::countr_zero(static_cast<unsigned>(line_bytes))) {}
+
+void Core::access(std::uint64_t address, std::uint64_t bytes, Use use, Traffic& traffic) {
+  const std::uint64_t end = address + bytes;
+  for (std::uint64_t line = address >> line_shift_; line << line_shift_ < end; ++line) {
+    const bool in_part = line << line_shift_ < address || (line + 1) << line_shift_ > end;
+    touch(0, line, use == Use::overwrite && in_part ? Use::write : use, traffic);
+  }
+}
+
+void Core::touch(std::size_t level, std::uint64_t line, Use use, Traffic& traffic) {
+  std::uint64_t evicted = 0;
+  if (levels_[level]->use(line, use != Use::read, evicted)) {
+    return;
+  }
+  const bool is_last = level + 1 == levels_.size();
+  if (use != Use::overwrite) {
+    ++traffic[level].filled;
+    if (!is_last) {
+      touch(level + 1, line, Use::read, traffic);
+    }
+  }
+  if ((evicted & SetArray::kDirty) != 0) {
+    ++traffic[level].written_back;
+    if (!is_last) {
+      touch(level + 1, SetArray::line_of(evicted), Use::overwrite, traffic);
+    }
+  }
+}
+
+Hierarchy::Hierarchy(const Device& device) : device_(device), instances_(device.caches.size()) {
+  if (device.caches.empty()) {
+    throw Error("the sizes of this machine's caches are unknown, so traffic cannot be simulated");
+  }
+  for (auto& instances : instances_) {
+    instances.resize(device.threads);
+  }
+}
+
+Hierarchy::~Hierarchy() = default;
+
+Core Hierarchy::core(int thread) {
+  std::vector<SetArray*> levels;
+  for (std::size_t level = 0; level < instances_.size(); ++level) {
+    const Cache& cache = device_.caches[level];
+    auto& instance = instances_[level][thread % device_.threads % cache.instances];
+    if (!instance) {
+      instance = std::make_unique<SetArray>(cache);
+    }
+    levels.push_back(instance.get());
+  }
+  return {levels, line_bytes()};
+}
+
+}  // namespace roofline::cache

@@ -1,0 +1,63 @@
+// Simulates write-back, write-allocate caches with least-recently-used replacement.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "roofline/machine.hpp"
+
+namespace roofline::cache {
+
+/// Lines moved between one cache and the level beyond it.
+struct Lines {
+  std::uint64_t filled = 0;
+  std::uint64_t written_back = 0;
+};
+
+/// Entry i is for the i-th cache. A write-back is charged to whoever causes the eviction.
+using Traffic = std::array<Lines, kLevels.size()>;
+
+enum class Use : std::uint8_t {
+  read,
+  write,
+  overwrite,  ///< A write of whole lines, which need not be fetched first.
+};
+
+class SetArray;
+
+/// The caches as one core sees them.
+class Core {
+ public:
+  Core(std::vector<SetArray*> levels, int line_bytes);
+
+  void access(std::uint64_t address, std::uint64_t bytes, Use use, Traffic& traffic);
+
+ private:
+  void touch(std::size_t level, std::uint64_t line, Use use, Traffic& traffic);
+
+  std::vector<SetArray*> levels_;
+  unsigned line_shift_;
+};
+
+/// Threads are dealt out over each cache's instances. No level includes another, and cores do
+/// not invalidate each other's lines.
+class Hierarchy {
+ public:
+  explicit Hierarchy(const Device& device);
+  Hierarchy(const Hierarchy&) = delete;
+  Hierarchy& operator=(const Hierarchy&) = delete;
+  ~Hierarchy();
+
+  /// Threads beyond the device's number share cores.
+  Core core(int thread);
+
+  [[nodiscard]] int line_bytes() const { return device_.caches.front().line_bytes; }
+
+ private:
+  Device device_;
+  std::vector<std::vector<std::unique_ptr<SetArray>>> instances_;  ///< By level; made when used.
+};
+
+}  // namespace roofline::cache

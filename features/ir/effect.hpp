@@ -1,0 +1,80 @@
+// What one IR instruction does, in the model's terms.
+#pragma once
+
+#include <llvm/ADT/MapVector.h>
+#include <llvm/IR/IRBuilder.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "roofline/workload.hpp"
+
+namespace roofline::ir {
+
+/// A thing that is counted.
+struct Item {
+  enum class Kind : std::uint8_t {
+    operation,
+    bytes_read,
+    bytes_written,
+    math_call,
+    call,
+    uncounted
+  };
+
+  Kind kind = Kind::operation;
+  OpKind operation;
+  std::string name;  ///< Of the call, or of what could not be counted.
+
+  auto operator<=>(const Item&) const = default;
+};
+
+/// Emits the code for a value that is only known at run time.
+using Emitter = std::function<llvm::Value*(llvm::IRBuilder<>&)>;
+
+struct Tally {
+  Item item;
+  std::uint64_t each = 1;
+  Emitter times;                    ///< An i64, such as the active lanes. Empty means once.
+  llvm::Instruction* at = nullptr;  ///< Where `times` can be computed, if not at the instruction.
+};
+
+struct Range {
+  llvm::Value* address;
+  llvm::Value* bytes;  ///< An i64. It is 0 for a lane that is masked off.
+};
+
+struct Access {
+  bool is_write = false;
+  std::function<std::vector<Range>(llvm::IRBuilder<>&)> ranges;
+};
+
+/// Where control goes, as far as it matters for time.
+enum class Transfer : std::uint8_t {
+  none,
+  counted,    ///< To a function of this module.
+  uncounted,  ///< To code that may not be instrumented.
+  waiting,    ///< To a barrier, join or sleep.
+  leaving,    ///< Out of the program.
+};
+
+struct Effect {
+  std::vector<Tally> tallies;
+  std::vector<Access> accesses;
+  Transfer transfer = Transfer::none;
+
+  void add_operation(const OpKind& kind, std::uint64_t each, Emitter times = {}) {
+    tallies.push_back({.item = {.operation = kind}, .each = each, .times = std::move(times)});
+  }
+  void add_named(Item::Kind kind, std::string name, std::uint64_t each = 1) {
+    tallies.push_back({.item = {.kind = kind, .name = std::move(name)}, .each = each});
+  }
+};
+
+/// In the order of the function's blocks and instructions. Those without an effect are left out.
+using Effects = llvm::MapVector<llvm::Instruction*, Effect>;
+
+}  // namespace roofline::ir

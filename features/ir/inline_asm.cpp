@@ -1,0 +1,180 @@
+// Counts the SSE and AVX arithmetic in inline assembly, and names the rest.
+#include "features/ir/inline_asm.hpp"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/Support/Regex.h>
+
+#include <array>
+
+#include "features/ir/accesses.hpp"
+#include "features/ir/meanings.hpp"
+
+namespace roofline::ir {
+
+using namespace llvm;
+
+namespace {
+
+struct Statement {
+  std::string mnemonic;
+  SmallVector<StringRef> operands;  ///< The destination is last.
+};
+
+/// What `$N` stands for.
+struct Operand {
+  unsigned bits = 0;
+  Value* address = nullptr;  ///< If it is in memory.
+};
+
+struct Suffix {
+  StringLiteral text;
+  DType lane;
+  bool packed;
+};
+
+// The integer rows give the lanes of each dot product's result.
+constexpr auto kSuffixes = std::to_array<Suffix>({
+    {"pmaddubsw", DType::int16, true},
+    {"pmaddwd", DType::int32, true},
+    {"usd", DType::int32, true},
+    {"ssd", DType::int32, true},
+    {"pd", DType::fp64, true},
+    {"ps", DType::fp32, true},
+    {"ph", DType::fp16, true},
+    {"sd", DType::fp64, false},
+    {"ss", DType::fp32, false},
+    {"sh", DType::fp16, false},
+});
+
+constexpr std::array<StringLiteral, 11> kNoWork = {"nop",    "pause",  "prefetch", "lfence",
+                                                   "sfence", "mfence", "vzero",    "rdtsc",
+                                                   "cpuid",  ".align", ".p2align"};
+
+std::vector<Statement> parse(const InlineAsm& code) {
+  std::vector<Statement> statements;
+  for (const StringRef line : split(StringRef(code.getAsmString()), '\n')) {
+    for (StringRef text : split(line.split('#').first.split("//").first, ';')) {
+      text = text.trim();
+      if (text.empty() || text.starts_with("/*") || text.ends_with(":")) {
+        continue;
+      }
+      const StringRef mnemonic = text.take_until(isSpace);
+      Statement statement{.mnemonic = mnemonic.lower()};
+      text.drop_front(mnemonic.size()).split(statement.operands, ',', -1, false);
+      if (code.getDialect() == InlineAsm::AD_Intel) {
+        std::reverse(statement.operands.begin(), statement.operands.end());
+      }
+      statements.push_back(statement);
+    }
+  }
+  return statements;
+}
+
+std::vector<Operand> operands_of(CallBase& call, const InlineAsm& code) {
+  std::vector<Operand> operands;
+  unsigned argument = 0;
+  unsigned result = 0;
+  for (const InlineAsm::ConstraintInfo& constraint : code.ParseConstraints()) {
+    Type* type = call.getType();
+    if (constraint.isIndirect) {
+      operands.push_back({.address = call.getArgOperand(argument++)});
+      continue;
+    }
+    if (constraint.Type == InlineAsm::isInput) {
+      type = call.getArgOperand(argument++)->getType();
+    } else if (constraint.Type != InlineAsm::isOutput) {
+      break;
+    } else if (type->isStructTy()) {
+      type = type->getStructElementType(result++);
+    }
+    operands.push_back({.bits = static_cast<unsigned>(type->getPrimitiveSizeInBits())});
+  }
+  return operands;
+}
+
+/// Nothing for an address that the assembly computes itself, or for a mask.
+std::optional<Operand> resolve(StringRef text, const std::vector<Operand>& operands) {
+  text = text.trim();
+  if (text.starts_with("$$")) {
+    return Operand{};
+  }
+  SmallVector<StringRef> parts;
+  if (Regex(R"(^%?([xyz])mm[0-9]+$)").match(text, &parts)) {
+    return Operand{.bits = 128U << StringRef("xyz").find(parts[1])};
+  }
+  unsigned number = 0;
+  if (!Regex(R"(^\$\{?([0-9]+)(:([xtg]))?\}?$)").match(text, &parts) ||
+      parts[1].getAsInteger(10, number) || number >= operands.size()) {
+    return std::nullopt;
+  }
+  return parts[3].empty() ? operands[number]
+                          : Operand{.bits = 128U << StringRef("xtg").find(parts[3])};
+}
+
+bool add_statement(Effect& effect, const Statement& statement, const std::vector<Operand>& known) {
+  StringRef stem = statement.mnemonic;
+  stem.consume_front("v");
+  const auto* suffix = find_if(kSuffixes, [&](const Suffix& s) { return stem.ends_with(s.text); });
+  const std::optional<Meaning> meaning = x86_mnemonic_meaning(stem);
+  const bool moves = stem.starts_with("mova") || stem.starts_with("movu") ||
+                     stem.starts_with("movnt") || stem.starts_with("movs") ||
+                     stem.starts_with("broadcast");
+  if (suffix == kSuffixes.end() || !(meaning || moves)) {
+    return false;
+  }
+  std::vector<Operand> operands;
+  unsigned bits = 128;
+  for (const StringRef text : statement.operands) {
+    const std::optional<Operand> operand = resolve(text, known);
+    if (!operand) {
+      return false;
+    }
+    operands.push_back(*operand);
+    bits = std::max(bits, operand->bits);
+  }
+  const unsigned lane_bits = row(suffix->lane).bits;
+  const std::uint64_t lanes = suffix->packed ? bits / lane_bits : 1;
+  for (const Operand& operand : operands) {
+    if (operand.address != nullptr) {
+      add_access(effect, moves && &operand == &operands.back(), operand.address,
+                 lanes * lane_bits / 8);
+    }
+  }
+  if (meaning) {
+    effect.add_operation(
+        {.dtype = meaning->input.value_or(suffix->lane),
+         .op = meaning->op,
+         .width_bits = suffix->packed ? static_cast<int>(bits) : 0,
+         .accumulator = meaning->input ? std::optional(suffix->lane) : std::nullopt},
+        lanes * meaning->ops_per_lane);
+  }
+  return true;
+}
+
+}  // namespace
+
+void add_asm_effect(Effect& effect, CallBase& call) {
+  const auto& code = *cast<InlineAsm>(call.getCalledOperand());
+  std::vector<Statement> statements = parse(code);
+  erase_if(statements, [](const Statement& statement) {
+    return any_of(kNoWork, [&](StringRef idle) { return statement.mnemonic.starts_with(idle); });
+  });
+  // With a branch or a directive such as .rept, how often each statement runs is not known.
+  if (any_of(statements, [](const Statement& statement) {
+        const StringRef mnemonic = statement.mnemonic;
+        return mnemonic.starts_with("j") || mnemonic.starts_with("loop") ||
+               mnemonic.starts_with(".");
+      })) {
+    effect.add_named(Item::Kind::uncounted, "assembly with branches or directives");
+    return;
+  }
+  const std::vector<Operand> operands = operands_of(call, code);
+  for (const Statement& statement : statements) {
+    if (!add_statement(effect, statement, operands)) {
+      effect.add_named(Item::Kind::uncounted, "assembly " + statement.mnemonic);
+    }
+  }
+}
+
+}  // namespace roofline::ir

@@ -1,0 +1,143 @@
+// Adds the stores that tell the sampler which kernel a thread is in.
+#include "features/ir/markers.hpp"
+
+#include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/IR/CFG.h>
+
+#include <optional>
+
+#include "features/runtime/abi.hpp"
+
+namespace roofline::ir {
+
+using namespace llvm;
+
+namespace {
+
+using Marker = std::uint64_t;
+constexpr Marker kUnknown = ~Marker{0};
+
+/// A place that needs a marker, and what the marker holds once it is passed.
+struct Need {
+  Instruction* before;
+  std::optional<Marker> marker;
+  Marker after;
+};
+
+/// A store after such a call would cost it the jump that it compiles to, and recursion its stack.
+bool is_tail_call(const Instruction& instruction) {
+  const auto* call = dyn_cast<CallInst>(&instruction);
+  if (call == nullptr || !call->isTailCall()) {
+    return false;
+  }
+  const Instruction* next = call->getNextNode();
+  if (const BasicBlock* rest =
+          next->isTerminator() ? next->getParent()->getSingleSuccessor() : nullptr) {
+    next = &*rest->getFirstInsertionPt();
+  }
+  return call->isMustTailCall() || isa<ReturnInst>(next);
+}
+
+std::optional<Marker> marker_for(Transfer transfer, KernelId kernel) {
+  switch (transfer) {
+    case Transfer::none:
+      return kernel;
+    case Transfer::uncounted:
+      return kernel | abi::kInUncountedCall;
+    case Transfer::waiting:
+      return abi::kWaiting;
+    case Transfer::leaving:
+      return abi::kOutside;
+    case Transfer::counted:
+      break;
+  }
+  return std::nullopt;
+}
+
+using Needs = DenseMap<const BasicBlock*, std::vector<Need>>;
+
+Needs find_needs(const Effects& effects, const KernelMap& kernels, const LoopInfo& loops) {
+  Needs needs;
+  for (const auto& [instruction, effect] : effects) {
+    const KernelId kernel = kernels.of(*instruction);
+    std::vector<Need>& list = needs[instruction->getParent()];
+    const bool is_call = effect.transfer != Transfer::none;
+    list.push_back({instruction, marker_for(effect.transfer, kernel), is_call ? kUnknown : kernel});
+    if (is_call && !instruction->isTerminator() && !is_tail_call(*instruction)) {
+      list.push_back({instruction->getNextNode(), kernel, kernel});
+    }
+  }
+  for (const Loop* loop : loops.getLoopsInPreorder()) {
+    if (BasicBlock* preheader = loop->getLoopPreheader()) {
+      needs[preheader].push_back(
+          {preheader->getTerminator(), kernels.of(*loop), kernels.of(*loop)});
+    }
+  }
+  return needs;
+}
+
+/// What the marker is known to hold on entering each block that can be reached.
+DenseMap<const BasicBlock*, Marker> markers_on_entry(Function& function, const Needs& needs) {
+  DenseMap<const BasicBlock*, Marker> known = {{&function.getEntryBlock(), kUnknown}};
+  const ReversePostOrderTraversal<Function*> order(&function);
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (const BasicBlock* block : order) {
+      const auto list = needs.find(block);
+      const Marker leaving = list == needs.end() ? known[block] : list->second.back().after;
+      for (const BasicBlock* next : successors(block)) {
+        const auto [entry, is_new] = known.try_emplace(next, leaving);
+        if (!is_new && entry->second != leaving && entry->second != kUnknown) {
+          entry->second = kUnknown;
+          changed = true;
+        }
+      }
+    }
+  }
+  return known;
+}
+
+/// Counted callers put their own marker back. Others cannot, so whatever they may call does.
+bool restores_marker(const Function& function, const Effects& effects, const LoopInfo& loops) {
+  const bool may_recurse_forever = any_of(effects, [](const auto& entry) {
+    const auto* call = dyn_cast<CallInst>(entry.first);
+    return entry.second.transfer != Transfer::none && is_tail_call(*entry.first) &&
+           (entry.second.transfer == Transfer::counted || call->isIndirectCall() ||
+            call->isMustTailCall());
+  });
+  return !may_recurse_forever && (function.hasAddressTaken() || function.getName() == "main" ||
+                                  (!function.hasLocalLinkage() && !loops.empty()));
+}
+
+}  // namespace
+
+void add_markers(Function& function, const Effects& effects, const KernelMap& kernels,
+                 const LoopInfo& loops, Instruction* counters) {
+  const Needs needs = find_needs(effects, kernels, loops);
+  if (needs.empty()) {
+    return;
+  }
+  const bool restores = restores_marker(function, effects, loops);
+  IRBuilder<> builder(counters->getNextNode());
+  static_assert(offsetof(abi::Counters, marker) == 0);
+  Value* address = builder.CreateLoad(builder.getPtrTy(), counters);
+  Value* callers = restores ? builder.CreateLoad(builder.getInt64Ty(), address, true) : nullptr;
+
+  const auto on_entry = markers_on_entry(function, needs);
+  for (BasicBlock& block : function) {
+    Marker held = on_entry.contains(&block) ? on_entry.lookup(&block) : kUnknown;
+    for (const Need& need : needs.lookup(&block)) {
+      if (need.marker && *need.marker != held) {
+        builder.SetInsertPoint(need.before);
+        builder.CreateStore(builder.getInt64(*need.marker), address, true);
+      }
+      held = need.after;
+    }
+    if (restores && isa<ReturnInst>(block.getTerminator())) {
+      builder.SetInsertPoint(block.getTerminator());
+      builder.CreateStore(callers, address, true);
+    }
+  }
+}
+
+}  // namespace roofline::ir

@@ -1,0 +1,47 @@
+// The profiler's side of the memory that it shares with a program.
+#include "features/profile/mapping.hpp"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "roofline/formats/files.hpp"
+
+namespace roofline::profile {
+
+Mapping::Mapping() : file_(memfd_create("roofline-profile", MFD_CLOEXEC)) {
+  void* memory = MAP_FAILED;
+  if (file_ >= 0 && ftruncate(file_, kBytes) == 0) {
+    memory = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file_, 0);
+  }
+  if (memory == MAP_FAILED) {
+    const int code = errno;
+    close(file_);
+    throw Error(
+        fmt::format("cannot make shared memory for the counters: {}", system_message(code)));
+  }
+  header_ = static_cast<abi::Header*>(memory);
+  header_->magic = abi::kMagic;
+  header_->mapping_bytes = kBytes;
+  header_->profiler_process = getpid();
+  header_->allocated = sizeof(abi::Header);
+}
+
+Mapping::~Mapping() {
+  munmap(header_, kBytes);
+  close(file_);
+}
+
+// A path, unlike an inherited descriptor, survives programs that close theirs.
+std::string Mapping::path() const {
+  return fmt::format("/proc/{}/fd/{}", getpid(), file_);
+}
+
+std::span<abi::Slot> Mapping::used_slots() const {
+  return {header_->slots, std::min<std::size_t>(header_->slots_used, abi::kSlotCount)};
+}
+
+}  // namespace roofline::profile

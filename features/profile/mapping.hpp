@@ -1,0 +1,45 @@
+// The profiler's side of the memory that it shares with a program.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "features/runtime/abi.hpp"
+#include "roofline/error.hpp"
+
+namespace roofline::profile {
+
+using KernelId = std::uint64_t;
+
+/// A program with a stray pointer can write anywhere in it, so no offset in it is trusted.
+class Mapping {
+ public:
+  Mapping();
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping();
+
+  /// The value of `abi::kMappingVariable` that leads a program here.
+  [[nodiscard]] std::string path() const;
+
+  [[nodiscard]] abi::Header& header() const { return *header_; }
+  [[nodiscard]] std::span<abi::Slot> used_slots() const;
+
+  template <class T>
+  [[nodiscard]] std::span<T> view(abi::Offset offset, std::uint64_t count = 1) const {
+    if (offset > kBytes || offset % alignof(T) != 0 || count > (kBytes - offset) / sizeof(T)) {
+      throw Error("the program overwrote its counters: it writes through a stray pointer");
+    }
+    return {abi::at<T>(header_, offset), count};
+  }
+
+ private:
+  /// Address space only: pages are taken as they are touched.
+  static constexpr std::uint64_t kBytes = std::uint64_t{256} << 20U;
+
+  int file_;
+  abi::Header* header_ = nullptr;
+};
+
+}  // namespace roofline::profile

@@ -1,0 +1,55 @@
+// Turns samples of the threads' markers into each kernel's time and its error.
+//
+// A gap between two samples is shared evenly between what each saw. The variance is the estimator
+// of successive differences: half the squared gap, for each gap at whose ends the kernel was seen
+// only once. For a kernel that comes and goes faster than the samples that is the binomial
+// variance, and for one long stay it is just the doubt at both ends.
+#include "features/profile/time_tally.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "features/runtime/abi.hpp"
+
+namespace roofline::profile {
+
+void TimeTally::add_sample(double gap_seconds, std::span<const std::uint64_t> markers) {
+  std::map<std::uint64_t, Presence> present;
+  for (const std::uint64_t marker : markers) {
+    if (const std::uint64_t kernel = marker & abi::kIdMask) {
+      ++present[kernel].threads;
+      present[kernel].in_calls += (marker & abi::kInUncountedCall) != 0 ? 1 : 0;
+    } else if (marker == abi::kWaiting) {
+      waiting_seconds_ += gap_seconds;
+    }
+  }
+
+  const auto add_half_gap = [&](const auto& seen, const auto& other_end) {
+    for (const auto& [kernel, presence] : seen) {
+      Sum& sum = sums_[kernel];
+      sum.time.seconds += gap_seconds / 2;
+      sum.time.thread_seconds += presence.threads * gap_seconds / 2;
+      sum.time.uncounted_seconds += presence.in_calls * gap_seconds / 2;
+      sum.variance += other_end.contains(kernel) ? 0 : gap_seconds * gap_seconds / 2;
+    }
+  };
+  add_half_gap(previous_, present);
+  add_half_gap(present, previous_);
+  for (const auto& [kernel, presence] : present) {
+    Timing& time = sums_[kernel].time;
+    ++time.samples;
+    time.threads = std::max(time.threads, presence.threads);
+  }
+  previous_ = std::move(present);
+}
+
+std::map<std::uint64_t, Timing> TimeTally::timings() const {
+  std::map<std::uint64_t, Timing> timings;
+  for (const auto& [kernel, sum] : sums_) {
+    timings[kernel] = sum.time;
+    timings[kernel].seconds_error = std::sqrt(sum.variance);
+  }
+  return timings;
+}
+
+}  // namespace roofline::profile

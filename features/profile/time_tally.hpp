@@ -1,0 +1,39 @@
+// Turns samples of the threads' markers into each kernel's time and its error. Reads no clock.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <unordered_map>
+
+#include "roofline/workload.hpp"
+
+namespace roofline::profile {
+
+class TimeTally {
+ public:
+  /// `markers` has one for each thread, seen `gap_seconds` after the sample before.
+  void add_sample(double gap_seconds, std::span<const std::uint64_t> markers);
+
+  /// By kernel id.
+  [[nodiscard]] std::map<std::uint64_t, Timing> timings() const;
+
+  /// Summed over threads.
+  [[nodiscard]] double waiting_seconds() const { return waiting_seconds_; }
+
+ private:
+  struct Presence {
+    int threads = 0;
+    int in_calls = 0;
+  };
+  struct Sum {
+    Timing time;
+    double variance = 0;
+  };
+
+  std::unordered_map<std::uint64_t, Sum> sums_;
+  std::map<std::uint64_t, Presence> previous_;
+  double waiting_seconds_ = 0;
+};
+
+}  // namespace roofline::profile
