@@ -1,0 +1,36 @@
+// Memory for bandwidth probes: on a chosen page size and NUMA node, and filled with real numbers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace roofline::microbench {
+
+enum class Pages : std::uint8_t { huge, small };
+
+/// Whether asking for huge pages makes any difference here.
+bool has_huge_pages();
+
+class Buffer {
+ public:
+  /// Reserves address space, aligned to a huge page.
+  Buffer(std::size_t bytes, Pages pages, int node);
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer();
+
+  /// Takes the pages, and fills them with doubles from 1 to 2: zeros and untouched pages would be
+  /// faster than real data. The thread that will use the buffer should call it.
+  void fill();
+
+  [[nodiscard]] std::byte* data() const { return data_; }
+  [[nodiscard]] std::size_t size() const { return bytes_; }
+
+ private:
+  std::size_t bytes_;
+  std::size_t mapped_bytes_;
+  void* mapping_;
+  std::byte* data_;
+};
+
+}  // namespace roofline::microbench

@@ -1,0 +1,95 @@
+// Decides what to sample next and when to stop.
+#include "microbench/experiment.hpp"
+
+#include <algorithm>
+
+namespace roofline::microbench {
+namespace {
+
+struct Contender {
+  std::size_t variant = 0;
+  std::vector<Sample> samples;
+  Summary summary;
+};
+
+class Contest {
+ public:
+  Contest(const Experiment& experiment, const Effort& effort)
+      : experiment_(&experiment), effort_(&effort) {
+    for (std::size_t variant = 0; variant < experiment.variants.size(); ++variant) {
+      contenders_.push_back({.variant = variant});
+    }
+  }
+
+  void run_round(Stopwatch& stopwatch) {
+    // Fewer samples are enough to find the slow half.
+    const int count =
+        contenders_.size() > 2 ? (effort_->samples_per_round + 1) / 2 : effort_->samples_per_round;
+    for (Contender& contender : contenders_) {
+      const std::vector<Sample> fresh =
+          stopwatch.take(experiment_->variants[contender.variant], count, effort_->sample_seconds);
+      contender.samples.insert(contender.samples.end(), fresh.begin(), fresh.end());
+      contender.summary =
+          summarise(contender.samples, effort_->tolerance * experiment_->tolerance_factor);
+    }
+    std::ranges::stable_sort(contenders_, std::greater{},
+                             [](const Contender& c) { return c.summary.best; });
+    // The last two stay for half of the least rounds, since one bad round could mislead.
+    ++rounds_;
+    const std::size_t least = 2 * rounds_ < effort_->least_rounds ? 2 : 1;
+    contenders_.resize(std::min(contenders_.size(), std::max(least, (contenders_.size() + 1) / 2)));
+  }
+
+  [[nodiscard]] bool settled() const {
+    return rounds_ >= effort_->most_rounds ||
+           (rounds_ >= effort_->least_rounds && contenders_.front().summary.steady);
+  }
+
+  [[nodiscard]] double share_done() const {
+    return settled() ? 1 : std::min(rounds_, effort_->least_rounds) / (effort_->least_rounds + 1.0);
+  }
+
+  [[nodiscard]] Finding finding() const {
+    return {contenders_.front().variant, contenders_.front().summary};
+  }
+
+ private:
+  const Experiment* experiment_;
+  const Effort* effort_;
+  std::vector<Contender> contenders_;
+  int rounds_ = 0;
+};
+
+}  // namespace
+
+std::vector<Finding> run_experiments(std::span<const Experiment> experiments, const Effort& effort,
+                                     Stopwatch& stopwatch,
+                                     const std::function<void(double)>& progress) {
+  std::vector<Contest> contests;
+  contests.reserve(experiments.size());
+  for (const Experiment& experiment : experiments) {
+    contests.emplace_back(experiment, effort);
+  }
+  const double start = stopwatch.elapsed_seconds();
+  for (bool sampled = true; sampled;) {
+    const bool too_soon = stopwatch.elapsed_seconds() - start < effort.least_seconds;
+    sampled = false;
+    double done = 0;
+    for (Contest& contest : contests) {
+      if (too_soon || !contest.settled()) {
+        contest.run_round(stopwatch);
+        sampled = true;
+      }
+      done += contest.share_done() / static_cast<double>(contests.size());
+    }
+    progress(done);
+  }
+  std::vector<Finding> findings;
+  findings.reserve(contests.size());
+  for (const Contest& contest : contests) {
+    findings.push_back(contest.finding());
+  }
+  return findings;
+}
+
+}  // namespace roofline::microbench

@@ -1,0 +1,50 @@
+// Decides what to sample next and when to stop. It reads no clock of its own.
+//
+// Experiments take turns in rounds, so a burst of noise costs each a few samples and none its
+// result. Variants of an experiment compete, and the slower half drops out after each round.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "microbench/statistics.hpp"
+#include "roofline/target.hpp"
+
+namespace roofline::microbench {
+
+/// Code that does a known amount of work.
+struct Routine {
+  std::string label;
+  std::function<void(int member, std::uint64_t iterations)> run;
+  double work_per_iteration = 0;
+  std::uint64_t warm_iterations = 1;  ///< To bring the caches into its steady state.
+};
+
+struct Experiment {
+  std::vector<Routine> variants;
+  double tolerance_factor = 1;  ///< Times the effort's. Memory is less regular than arithmetic.
+};
+
+class Stopwatch {
+ public:
+  virtual ~Stopwatch() = default;
+
+  /// Warms the routine up, and takes samples of about `seconds` each for `count` times that long.
+  virtual std::vector<Sample> take(const Routine& routine, int count, double seconds) = 0;
+  [[nodiscard]] virtual double elapsed_seconds() const = 0;
+};
+
+struct Finding {
+  std::size_t variant = 0;  ///< The fastest.
+  Summary summary;
+};
+
+/// Returns a finding for each experiment. One that is not steady has had `most_rounds`.
+std::vector<Finding> run_experiments(std::span<const Experiment> experiments, const Effort& effort,
+                                     Stopwatch& stopwatch,
+                                     const std::function<void(double)>& progress);
+
+}  // namespace roofline::microbench

@@ -1,0 +1,226 @@
+// Keeps measured figures on disk. Each is a machine file of its own, with one figure in it.
+#include "microbench/peak_cache.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstdlib>
+#include <map>
+
+#include "roofline/formats/fields.hpp"
+#include "roofline/formats/files.hpp"
+#include "roofline/formats/machine_file.hpp"
+#include "roofline/reports/text.hpp"
+
+namespace roofline::microbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A disturbed figure serves, with its mark, for about one sitting. Then it is measured again.
+constexpr std::chrono::minutes kDisturbedLifetime(10);
+
+/// FNV-1a, which unlike `std::hash` is the same in every build.
+std::uint64_t stable_hash(std::string_view text) {
+  std::uint64_t hash = 0xCBF29CE484222325;
+  for (const unsigned char byte : text) {
+    hash = (hash ^ byte) * 0x100000001B3;
+  }
+  return hash;
+}
+
+double sampling_seconds(const Effort& effort) {
+  return effort.sample_seconds * effort.samples_per_round * effort.least_rounds;
+}
+
+/// The kernel lets go of it when the process dies.
+class MeasuringLock {
+ public:
+  MeasuringLock(const fs::path& folder, const Observer& observer) {
+    std::error_code ignored;
+    fs::create_directories(folder, ignored);
+    file_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (file_ >= 0 && flock(file_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      observer.note("waiting for another roofline process to finish measuring");
+      while (flock(file_, LOCK_EX) != 0 && errno == EINTR) {
+      }
+    }
+  }
+  MeasuringLock(const MeasuringLock&) = delete;
+  MeasuringLock& operator=(const MeasuringLock&) = delete;
+  ~MeasuringLock() {
+    if (file_ >= 0) {
+      close(file_);
+    }
+  }
+
+ private:
+  int file_;
+};
+
+class Entries {
+ public:
+  Entries(const Machine& blank, const Target& target, std::span<const Probe> probes,
+          const CachePolicy& policy)
+      : blank_(blank), policy_(&policy) {
+    constexpr std::size_t kLongestName = 120;
+    for (const Probe& probe : probes) {
+      const std::string id = identify(probe.shape);
+      paths_[id] = policy.folder / fmt::format("{}-{}-{:016x}.json", blank.target,
+                                               id.substr(0, kLongestName),
+                                               stable_hash(id + target.fingerprint(probe)));
+    }
+  }
+
+  /// Nothing if it is absent, too hasty, or too old for a disturbed one. Throws if it is damaged.
+  [[nodiscard]] std::optional<Figure> load(const std::string& id) const {
+    const fs::path& path = paths_.at(id);
+    std::error_code error;
+    const auto written = fs::last_write_time(path, error);
+    if (error || policy_->folder.empty()) {
+      return std::nullopt;
+    }
+    const Json json = Json::parse(read_file(path), nullptr, /*allow_exceptions=*/false);
+    if (json.is_discarded()) {
+      throw Error("it is not JSON");
+    }
+    const std::vector<Figure> figures = figures_of(machine_from_json(json));
+    if (figures.size() != 1 || identify(figures.front()) != id) {
+      throw Error("it holds another figure");
+    }
+    const bool expired = evidence_of(figures.front()).disturbed &&
+                         fs::file_time_type::clock::now() - written > kDisturbedLifetime;
+    const bool hasty = field<double>(json, "sampling_seconds") < sampling_seconds(policy_->effort);
+    return expired || hasty ? std::nullopt : std::optional(figures.front());
+  }
+
+  void store(const Figure& figure) const {
+    if (policy_->folder.empty()) {
+      throw Error("there is no home folder");
+    }
+    Machine machine = blank_;
+    add(machine, figure);
+    Json json = machine_to_json(machine);
+    json["sampling_seconds"] = sampling_seconds(policy_->effort);
+    write_file(paths_.at(identify(figure)), to_text(json));
+  }
+
+  [[nodiscard]] const fs::path& path(const std::string& id) const { return paths_.at(id); }
+
+ private:
+  Machine blank_;
+  const CachePolicy* policy_;
+  std::map<std::string, fs::path> paths_;
+};
+
+using Found = std::map<std::string, Figure>;
+
+/// Returns the probes that are still missing. `damage` gets the first complaint.
+std::vector<Probe> load_all(const Entries& entries, std::span<const Probe> probes, Found& found,
+                            std::string& damage) {
+  std::vector<Probe> missing;
+  for (const Probe& probe : probes) {
+    const std::string id = identify(probe.shape);
+    try {
+      if (const std::optional<Figure> figure = entries.load(id)) {
+        found.emplace(id, *figure);
+        continue;
+      }
+    } catch (const Error& error) {
+      damage = fmt::format("the peak cache is damaged, so it is measured again: {}: {}",
+                           entries.path(id).string(), error.what());
+    }
+    missing.push_back(probe);
+  }
+  return missing;
+}
+
+void measure_all(const Entries& entries, const Target& target, std::span<const Probe> probes,
+                 const Effort& effort, Found& found, const Observer& observer) {
+  observer.note(fmt::format("running {}, whose results are cached",
+                            counted(std::ssize(probes), "microbenchmark")));
+  std::map<std::string, std::vector<std::string>> failed_by_cause;
+  std::string unwritable;
+  const auto keep = [&](const Outcome& outcome) {
+    if (!outcome.figure) {
+      failed_by_cause[outcome.failure].push_back(outcome.id);
+      return;
+    }
+    found.insert_or_assign(outcome.id, *outcome.figure);
+    try {
+      entries.store(*outcome.figure);
+    } catch (const Error& error) {
+      unwritable = error.what();
+    }
+  };
+  target.measure(probes, effort, {.outcome = keep, .progress = observer.progress});
+  for (const auto& [cause, ids] : failed_by_cause) {
+    observer.warning(fmt::format("{}{} could not be measured: {}", ids.front(),
+                                 ids.size() > 1 ? fmt::format(" and {} more", ids.size() - 1) : "",
+                                 cause));
+  }
+  if (!unwritable.empty()) {
+    observer.warning(fmt::format(
+        "peaks are not cached: {}; set ROOFLINE_CACHE_DIR to a writable folder", unwritable));
+  }
+}
+
+}  // namespace
+
+fs::path default_cache_folder() {
+  for (const auto& [variable, below] :
+       {std::pair("ROOFLINE_CACHE_DIR", ""), std::pair("XDG_CACHE_HOME", "roofline"),
+        std::pair("HOME", ".cache/roofline")}) {
+    if (const char* value = std::getenv(variable); value != nullptr && *value != '\0') {
+      return fs::path(value) / below;
+    }
+  }
+  return {};
+}
+
+Machine obtain(const std::string& target_name, const Target& target, std::span<const Probe> probes,
+               const CachePolicy& policy, const Observer& observer) {
+  Machine machine{.target = target_name, .device = target.device()};
+  const Entries entries(machine, target, probes, policy);
+  Found found;
+  std::string damage;
+  const auto still_missing = [&](std::span<const Probe> wanted) {
+    return policy.refresh ? std::vector(wanted.begin(), wanted.end())
+                          : load_all(entries, wanted, found, damage);
+  };
+  if (std::vector<Probe> missing = still_missing(probes); !missing.empty()) {
+    const MeasuringLock lock(policy.folder, observer);
+    missing = still_missing(missing);
+    if (!damage.empty()) {
+      observer.warning(damage);
+    }
+    if (!missing.empty()) {
+      measure_all(entries, target, missing, policy.effort, found, observer);
+    }
+  }
+
+  std::vector<std::string> disturbed;
+  for (const Probe& probe : probes) {
+    if (const auto figure = found.find(identify(probe.shape)); figure != found.end()) {
+      add(machine, figure->second);
+      if (evidence_of(figure->second).disturbed) {
+        disturbed.push_back(describe(figure->second));
+      }
+    }
+  }
+  if (!disturbed.empty()) {
+    observer.warning(
+        fmt::format("other work disturbed the measurement of {}{}, which may be too low; --refresh "
+                    "measures again",
+                    disturbed.front(),
+                    disturbed.size() > 1 ? fmt::format(" and {} more", disturbed.size() - 1) : ""));
+  }
+  return machine;
+}
+
+}  // namespace roofline::microbench

@@ -1,0 +1,106 @@
+// Times routines on a team.
+#include "microbench/team_stopwatch.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+namespace roofline::microbench {
+namespace {
+
+struct Lap {
+  double start = 0;
+  double end = 0;
+  double clock_before_hz = 0;
+  double clock_after_hz = 0;
+};
+
+}  // namespace
+
+std::vector<std::uint64_t> balance(const std::vector<Cpu>& cpus, const std::vector<double>& pace,
+                                   double seconds) {
+  const auto seat_of = [&](const Cpu& cpu) {
+    return std::pair(cpu.kind, std::ranges::count(cpus, cpu.core, &Cpu::core));
+  };
+  std::map<std::pair<int, std::ptrdiff_t>, double> best_pace;
+  for (std::size_t i = 0; i < cpus.size(); ++i) {
+    double& best = best_pace.try_emplace(seat_of(cpus[i]), pace[i]).first->second;
+    best = std::min(best, pace[i]);
+  }
+  std::vector<std::uint64_t> iterations;
+  iterations.reserve(cpus.size());
+  for (const Cpu& cpu : cpus) {
+    iterations.push_back(std::max(1L, std::lround(seconds / best_pace[seat_of(cpu)])));
+  }
+  return iterations;
+}
+
+TeamStopwatch::TeamStopwatch(Team& team, std::function<double()> read_clock_hz)
+    : team_(&team), read_clock_hz_(std::move(read_clock_hz)) {}
+
+double TeamStopwatch::elapsed_seconds() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+}
+
+std::vector<double> TeamStopwatch::calibrate(const Routine& routine, double seconds) {
+  std::vector<double> pace(team_->size());
+  team_->run([&](int member) {
+    // A quarter of a sample is long enough to dwarf the reading of the time.
+    for (std::uint64_t iterations = 1;; iterations *= 4) {
+      const double start = elapsed_seconds();
+      routine.run(member, iterations);
+      const double taken = elapsed_seconds() - start;
+      pace[member] = taken / static_cast<double>(iterations);
+      if (taken >= seconds / 4) {
+        break;
+      }
+    }
+  });
+  return pace;
+}
+
+std::vector<Sample> TeamStopwatch::take(const Routine& routine, int count, double seconds) {
+  team_->run([&](int member) { routine.run(member, routine.warm_iterations); });
+  std::vector<double>& pace = best_pace_[&routine];
+  if (pace.empty()) {
+    pace = calibrate(routine, seconds);
+  }
+  const std::vector<std::uint64_t> iterations = balance(team_->cpus(), pace, seconds);
+  // Where one iteration outlasts a sample, fewer are taken.
+  const double longest = pace.front() * static_cast<double>(iterations.front());
+  count = std::clamp(static_cast<int>(2 * count * seconds / longest), std::min(count, 3), count);
+
+  std::vector<std::vector<Lap>> laps(team_->size(), std::vector<Lap>(count));
+  team_->run([&](int member) {
+    double clock_hz = read_clock_hz_();
+    for (Lap& lap : laps[member]) {
+      team_->meet();
+      const double start = elapsed_seconds();
+      routine.run(member, iterations[member]);
+      const double end = elapsed_seconds();
+      const double before = std::exchange(clock_hz, read_clock_hz_());
+      lap = {start, end, before, clock_hz};
+    }
+  });
+
+  std::vector<Sample> samples(count);
+  for (int i = 0; i < count; ++i) {
+    double start = std::numeric_limits<double>::infinity();
+    double end = 0;
+    for (int member = 0; member < team_->size(); ++member) {
+      const Lap& lap = laps[member][i];
+      const auto done = static_cast<double>(iterations[member]);
+      start = std::min(start, lap.start);
+      end = std::max(end, lap.end);
+      samples[i].work += done * routine.work_per_iteration;
+      samples[i].clock_before_hz += lap.clock_before_hz / team_->size();
+      samples[i].clock_after_hz += lap.clock_after_hz / team_->size();
+      pace[member] = std::min(pace[member], (lap.end - lap.start) / done);
+    }
+    samples[i].seconds = end - start;
+  }
+  return samples;
+}
+
+}  // namespace roofline::microbench

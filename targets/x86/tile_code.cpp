@@ -1,0 +1,137 @@
+// The machine code of AMX probes. Layouts and semantics: Intel SDM volume 2, LDTILECFG and TDP*.
+#include "targets/x86/tile_code.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "roofline/error.hpp"
+#include "targets/x86/half.hpp"
+
+namespace roofline::x86 {
+namespace {
+
+constexpr int kRows = 16;
+constexpr int kRowBytes = 64;
+constexpr int kColumns = 16;  ///< Of 32 bits each.
+// A product takes 52 cycles and a new one can start every 16, so six accumulators keep it full.
+constexpr int kAccumulators = 6;
+constexpr int kRepeats = 2;
+
+struct alignas(64) Memory {
+  std::uint8_t palette = 1;
+  std::array<std::uint8_t, 15> reserved{};
+  std::array<std::uint16_t, 16> row_bytes{};
+  std::array<std::uint8_t, 16> rows{};
+  std::array<std::uint16_t, kRows * kRowBytes / 2> a{};
+  std::array<std::uint16_t, kRows * kRowBytes / 2> b{};
+  std::array<std::array<std::uint32_t, std::size_t{kRows} * kColumns>, kAccumulators> results{};
+};
+
+struct Product {
+  std::string_view mnemonic;
+  void (Xbyak::CodeGenerator::*emit)(const Xbyak::Tmm&, const Xbyak::Tmm&, const Xbyak::Tmm&);
+  float (*decode)(std::uint16_t);  ///< Null for int8, which has two numbers in a word.
+};
+
+constexpr auto kProducts = std::to_array<Product>({
+    {"tdpbssd", &Xbyak::CodeGenerator::tdpbssd, nullptr},
+    {"tdpbf16ps", &Xbyak::CodeGenerator::tdpbf16ps, from_bf16},
+    {"tdpfp16ps", &Xbyak::CodeGenerator::tdpfp16ps, from_fp16},
+});
+
+/// `void (Memory*, uint64_t iterations)`.
+class TileLoop final : public ComputeCode {
+ public:
+  explicit TileLoop(const Product& product) : product_(&product) {
+    std::fill_n(start_.row_bytes.begin(), kAccumulators + 2, kRowBytes);
+    std::fill_n(start_.rows.begin(), kAccumulators + 2, kRows);
+    for (std::size_t i = 0; i < start_.a.size(); ++i) {
+      start_.a.at(i) = plain_number(i);
+      start_.b.at(i) = plain_number(i + start_.a.size());
+    }
+
+    const Xbyak::Tmm a(kAccumulators);
+    const Xbyak::Tmm b(kAccumulators + 1);
+    ldtilecfg(ptr[rdi]);
+    mov(eax, kRowBytes);
+    tileloadd(a, ptr[rdi + rax + offsetof(Memory, a)]);
+    tileloadd(b, ptr[rdi + rax + offsetof(Memory, b)]);
+    Xbyak::Label loop;
+    align(64);
+    L(loop);
+    for (int i = 0; i < kRepeats * kAccumulators; ++i) {
+      (this->*product.emit)(Xbyak::Tmm(i % kAccumulators), a, b);
+    }
+    dec(rsi);
+    jnz(loop);
+    for (int i = 0; i < kAccumulators; ++i) {
+      tilestored(ptr[rdi + rax + offsetof(Memory, results) + (i * sizeof start_.results[0])],
+                 Xbyak::Tmm(i));
+    }
+    tilerelease();
+    finish(false);
+  }
+
+  [[nodiscard]] double ops_per_iteration() const override {
+    const int depth = product_->decode != nullptr ? kRowBytes / 2 : kRowBytes;
+    return 2.0 * kRows * kColumns * depth * kRepeats * kAccumulators;
+  }
+
+  void run(std::uint64_t iterations) const override { static_cast<void>(result_of(iterations)); }
+
+  void check() const override {
+    // The unit rounds its partial sums in an order of its own.
+    constexpr double kRounding = 1e-5;
+    request_tile_registers();
+    const Memory memory = result_of(1);
+    for (const auto& tile : memory.results) {
+      for (int i = 0; i < kRows * kColumns; ++i) {
+        const double expected = kRepeats * element(i / kColumns, i % kColumns);
+        const double found = product_->decode != nullptr ? double{std::bit_cast<float>(tile.at(i))}
+                                                         : std::bit_cast<std::int32_t>(tile.at(i));
+        if (!(std::abs(found - expected) <= kRounding * std::abs(expected))) {
+          throw Error("the probe computed a wrong result");
+        }
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] Memory result_of(std::uint64_t iterations) const {
+    Memory memory = start_;
+    getCode<void (*)(Memory*, std::uint64_t)>()(&memory, iterations);
+    return memory;
+  }
+
+  /// Each 32 bits of a row of A meet the 32 bits in the result's column of one row of B.
+  [[nodiscard]] double element(int row, int column) const {
+    double sum = 0;
+    for (int word = 0; word < kRowBytes / 2; ++word) {
+      const std::uint16_t a = start_.a.at((row * kRowBytes / 2) + word);
+      const std::uint16_t b = start_.b.at((word / 2 * kRowBytes / 2) + (2 * column) + (word % 2));
+      if (product_->decode != nullptr) {
+        sum += double{product_->decode(a)} * product_->decode(b);
+      } else {
+        sum += (static_cast<std::int8_t>(a) * static_cast<std::int8_t>(b)) +
+               (static_cast<std::int8_t>(a >> 8U) * static_cast<std::int8_t>(b >> 8U));
+      }
+    }
+    return sum;
+  }
+
+  Memory start_;
+  const Product* product_;
+};
+
+}  // namespace
+
+std::shared_ptr<const ComputeCode> tile_code(std::string_view mnemonic) {
+  const auto* product = std::ranges::find(kProducts, mnemonic, &Product::mnemonic);
+  if (product == kProducts.end()) {
+    throw Error("the table of tile products lacks " + std::string(mnemonic));
+  }
+  return std::make_shared<TileLoop>(*product);
+}
+
+}  // namespace roofline::x86
