@@ -1,0 +1,69 @@
+// Where the parts of the toolkit are.
+#include "api/installation.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "roofline/error.hpp"
+#include "roofline/formats/effort_json.hpp"
+#include "roofline/formats/machine_file.hpp"
+#include "roofline/formats/yaml.hpp"
+
+namespace roofline::api {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path find_config(const fs::path& folder, const std::string& wanted, std::string_view what) {
+  std::set<std::string> names;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    if (entry.path().stem() == wanted) {
+      return entry.path();
+    }
+    names.insert(entry.path().stem());
+  }
+  if (!fs::exists(wanted, error)) {
+    throw UsageError(fmt::format("there is no {} file '{}'{}{}", what, wanted,
+                                 names.empty() ? "" : "; built in are ", fmt::join(names, ", ")));
+  }
+  return wanted;
+}
+
+template <class Read>
+auto load(const fs::path& path, const Read& read) {
+  const Json document = read_document(path);
+  try {
+    return read(document);
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", path.string(), error.what()));
+  }
+}
+
+}  // namespace
+
+Installation installation_at(const fs::path& prefix) {
+  const fs::path parts = prefix / ROOFLINE_PARTS;
+  return {.clang = ROOFLINE_CLANG,
+          .plugin = parts / "libroofline_plugin.so",
+          .runtime = parts / "libroofline_runtime.a",
+          .probe_child = parts / "roofline-probe",
+          .configs = parts / "configs"};
+}
+
+Installation own_installation() {
+  return installation_at(fs::read_symlink("/proc/self/exe").parent_path().parent_path());
+}
+
+Effort load_preset(const Installation& installation, const std::string& name_or_path) {
+  return load(find_config(installation.configs / "sampling", name_or_path, "preset"),
+              effort_from_json);
+}
+
+Machine load_machine(const Installation& installation, const std::string& name_or_path) {
+  return load(find_config(installation.configs / "machines", name_or_path, "machine"),
+              machine_from_json);
+}
+
+}  // namespace roofline::api

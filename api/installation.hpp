@@ -1,0 +1,30 @@
+// Where the parts of the toolkit are, and how named presets and machines are found.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "roofline/machine.hpp"
+#include "roofline/target.hpp"
+
+namespace roofline::api {
+
+struct Installation {
+  std::filesystem::path clang;  ///< Empty in a build without LLVM.
+  std::filesystem::path plugin;
+  std::filesystem::path runtime;
+  std::filesystem::path probe_child;
+  std::filesystem::path configs;
+};
+
+/// `prefix` holds `bin/roofline`.
+Installation installation_at(const std::filesystem::path& prefix);
+
+/// The one around the running program.
+Installation own_installation();
+
+/// Each takes the name of one that is built in, or a file in YAML or JSON.
+Effort load_preset(const Installation& installation, const std::string& name_or_path);
+Machine load_machine(const Installation& installation, const std::string& name_or_path);
+
+}  // namespace roofline::api

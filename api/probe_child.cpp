@@ -1,0 +1,168 @@
+// Both ends of the conversation with the probe child.
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+#include <iostream>
+#include <utility>
+
+#include "api/targets.hpp"
+#include "roofline/error.hpp"
+#include "roofline/formats/effort_json.hpp"
+#include "roofline/formats/machine_file.hpp"
+
+namespace roofline::api {
+namespace {
+
+/// Calls `take` for each line until the other end closes.
+void read_lines(const File& pipe, Process& child,
+                const std::function<void(const std::string&)>& take) {
+  constexpr int kPollMilliseconds = 100;
+  std::string pending;
+  std::array<char, 4096> chunk{};
+  for (;;) {
+    child.is_running();  // Passes interrupts on.
+    if (pollfd ready{.fd = pipe.descriptor(), .events = POLLIN};
+        poll(&ready, 1, kPollMilliseconds) <= 0) {
+      continue;
+    }
+    const ssize_t size = TEMP_FAILURE_RETRY(read(pipe.descriptor(), chunk.data(), chunk.size()));
+    if (size <= 0) {
+      return;
+    }
+    pending.append(chunk.data(), size);
+    for (auto end = pending.find('\n'); end != std::string::npos; end = pending.find('\n')) {
+      take(pending.substr(0, end));
+      pending.erase(0, end + 1);
+    }
+  }
+}
+
+class IsolatedTarget final : public Target {
+ public:
+  IsolatedTarget(std::string name, std::shared_ptr<const Target> target,
+                 std::filesystem::path child, const Interrupts* interrupts)
+      : name_(std::move(name)),
+        target_(std::move(target)),
+        child_(std::move(child)),
+        interrupts_(interrupts) {}
+
+  [[nodiscard]] Device device() const override { return target_->device(); }
+  [[nodiscard]] std::vector<Probe> probes(int threads) const override {
+    return target_->probes(threads);
+  }
+  [[nodiscard]] std::optional<Probe> mix_probe(const Mix& mix, int threads) const override {
+    return target_->mix_probe(mix, threads);
+  }
+  [[nodiscard]] std::string fingerprint(const Probe& probe) const override {
+    return target_->fingerprint(probe);
+  }
+
+  void measure(std::span<const Probe> probes, const Effort& effort,
+               const Listener& listener) const override {
+    std::vector<std::vector<Probe>> batches = {{probes.begin(), probes.end()}};
+    Ending ending;
+    while (!batches.empty()) {
+      std::vector<Probe> batch = std::move(batches.back());
+      batches.pop_back();
+      if (!ending.interrupted) {
+        ending = run_child(batch, effort, listener);
+      }
+      // Halving what a crash left over finds its cause, and spares the other probes.
+      if (ending.signal != 0 && !ending.interrupted && batch.size() > 1) {
+        const auto middle = batch.begin() + (std::ssize(batch) / 2);
+        batches.emplace_back(middle, batch.end());
+        batches.emplace_back(batch.begin(), middle);
+        continue;
+      }
+      for (const Probe& probe : batch) {
+        listener.outcome(
+            {.id = identify(probe.shape),
+             .failure = ending.interrupted ? "interrupted" : "its process " + describe(ending)});
+      }
+    }
+  }
+
+ private:
+  /// Leaves in `probes` those that got no outcome.
+  Ending run_child(std::vector<Probe>& probes, const Effort& effort,
+                   const Listener& listener) const {
+    Json request = {{"machine", machine_to_json({.target = name_, .device = device()})},
+                    {"effort", effort_to_json(effort)},
+                    {"probes", Json::array()}};
+    for (const Probe& probe : probes) {
+      request["probes"].push_back(figure_to_json(probe.shape));
+    }
+    const File input = File::holding(to_text(request));
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+      throw Error("cannot make a pipe for the probe child");
+    }
+    const File reading(ends[0]);
+    File writing(ends[1]);
+    Process child({.arguments = {child_},
+                   .input = input.descriptor(),
+                   .output = writing.descriptor(),
+                   .interrupts = interrupts_});
+    writing = File();
+
+    read_lines(reading, child, [&](const std::string& line) {
+      const Json event = Json::parse(line);
+      if (event.contains("progress")) {
+        listener.progress(event["progress"]);
+        return;
+      }
+      Outcome outcome{.id = event.at("id"), .failure = event.at("failure")};
+      if (event.contains("figure")) {
+        outcome.figure = figure_from_json(event["figure"]);
+      }
+      std::erase_if(probes,
+                    [&](const Probe& probe) { return identify(probe.shape) == outcome.id; });
+      listener.outcome(outcome);
+    });
+    return child.wait();
+  }
+
+  std::string name_;
+  std::shared_ptr<const Target> target_;
+  std::filesystem::path child_;
+  const Interrupts* interrupts_;
+};
+
+}  // namespace
+
+Registry isolated(const Registry& registry, const std::filesystem::path& probe_child,
+                  const Interrupts* interrupts) {
+  Registry wrapped;
+  for (const std::string& name : registry.names()) {
+    wrapped.add(
+        name, std::make_shared<IsolatedTarget>(name, registry.find(name), probe_child, interrupts));
+  }
+  return wrapped;
+}
+
+void serve_probes(std::istream& request, std::ostream& events) {
+  const Json json = Json::parse(request);
+  const Machine asker = machine_from_json(json.at("machine"));
+  std::vector<Probe> probes;
+  for (const Json& shape : json.at("probes")) {
+    probes.push_back({figure_from_json(shape)});
+  }
+  const auto send = [&](const Json& event) { events << to_text(event, -1) << std::flush; };
+  const auto send_outcome = [&](const Outcome& outcome) {
+    Json event = {{"id", outcome.id}, {"failure", outcome.failure}};
+    if (outcome.figure) {
+      event["figure"] = figure_to_json(*outcome.figure);
+    }
+    send(event);
+  };
+  // Under an emulator the asker sees an older CPU than this process does.
+  native_registry(asker.device)
+      .find(asker.target)
+      ->measure(probes, effort_from_json(json.at("effort")),
+                {send_outcome, [&](double share) { send({{"progress", share}}); }});
+}
+
+}  // namespace roofline::api

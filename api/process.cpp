@@ -1,0 +1,202 @@
+// Starts child processes.
+#include "api/process.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "roofline/error.hpp"
+#include "roofline/formats/files.hpp"
+
+namespace roofline::api {
+namespace {
+
+std::vector<std::string> environment_with(const std::map<std::string, std::string>& added) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string text = *entry;
+    if (!added.contains(text.substr(0, text.find('=')))) {
+      entries.push_back(text);
+    }
+  }
+  for (const auto& [variable, value] : added) {
+    entries.push_back(fmt::format("{}={}", variable, value));
+  }
+  return entries;
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  pointers.reserve(texts.size() + 1);
+  for (std::string& text : texts) {
+    pointers.push_back(text.data());
+  }
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+/// Between `fork` and `exec`, so it may not allocate. A failure goes to `report` as an `errno`.
+[[noreturn]] void become(const Command& command, char** arguments, char** environment, pid_t parent,
+                         int report) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const std::array sources = {command.input, command.output, command.errors};
+  for (int stream = 0; stream < 3; ++stream) {
+    if (sources[stream] >= 0) {
+      dup2(sources[stream], stream);
+    }
+  }
+  if (getppid() == parent) {
+    execve(arguments[0], arguments, environment);
+  }
+  const int code = errno;
+  [[maybe_unused]] const ssize_t written = write(report, &code, sizeof code);
+  _exit(1);
+}
+
+}  // namespace
+
+File::~File() {
+  if (descriptor_ >= 0) {
+    close(descriptor_);
+  }
+}
+
+File File::open(const std::filesystem::path& path, int flags) {
+  File file(::open(path.c_str(), flags | O_CLOEXEC, 0600));
+  if (file.descriptor() < 0) {
+    throw Error(fmt::format("cannot open {}: {}", path.string(), system_message(errno)));
+  }
+  return file;
+}
+
+File File::holding(const std::string& content) {
+  File file(memfd_create("roofline", MFD_CLOEXEC));
+  if (pwrite(file.descriptor(), content.data(), content.size(), 0) != std::ssize(content)) {
+    throw Error(fmt::format("cannot make a temporary file: {}", system_message(errno)));
+  }
+  return file;
+}
+
+std::string describe(const Ending& ending) {
+  if (ending.signal == 0) {
+    return fmt::format("exited with status {}", ending.exit_code);
+  }
+  const char* name = sigabbrev_np(ending.signal);
+  return name == nullptr ? fmt::format("was ended by signal {}", ending.signal)
+                         : fmt::format("was ended by SIG{} ({})", name, sigdescr_np(ending.signal));
+}
+
+Process::Process(const Command& command)
+    : interrupts_(command.interrupts),
+      interrupts_seen_(interrupts_ ? interrupts_->count.load() : 0) {
+  std::vector<std::string> arguments = command.arguments;
+  std::vector<std::string> environment = environment_with(command.environment);
+  std::vector<char*> argument_pointers = pointers_to(arguments);
+  std::vector<char*> environment_pointers = pointers_to(environment);
+  const pid_t parent = getpid();
+
+  std::array<int, 2> ends = {-1, -1};
+  id_ = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
+  int code = errno;
+  if (id_ == 0) {
+    become(command, argument_pointers.data(), environment_pointers.data(), parent, ends[1]);
+  }
+  const File reading(ends[0]);
+  close(ends[1]);
+  if (id_ > 0 && TEMP_FAILURE_RETRY(read(ends[0], &code, sizeof code)) == 0) {
+    return;
+  }
+  if (id_ > 0) {
+    waitpid(id_, nullptr, 0);
+  }
+  throw Error(fmt::format("cannot start {}: {}", arguments.front(), system_message(code)));
+}
+
+Process::~Process() {
+  if (!ending_) {
+    kill(id_, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(id_, nullptr, 0));
+  }
+}
+
+void Process::pass_on_interrupts() {
+  if (interrupts_ == nullptr || interrupts_->count == interrupts_seen_) {
+    return;
+  }
+  interrupts_seen_ = interrupts_->count;
+  if (interrupted_) {
+    kill(id_, SIGKILL);
+  } else if (!interrupts_->from_terminal) {
+    kill(id_, interrupts_->last_signal);
+  }
+  interrupted_ = true;
+}
+
+bool Process::is_running() {
+  if (ending_) {
+    return false;
+  }
+  pass_on_interrupts();
+  int status = 0;
+  const pid_t ended = TEMP_FAILURE_RETRY(waitpid(id_, &status, WNOHANG));
+  if (ended < 0) {
+    ending_.emplace();
+    throw Error(fmt::format("cannot wait for a child process: {}", system_message(errno)));
+  }
+  if (ended != 0) {
+    ending_ = {
+        .exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+        .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+        .interrupted = interrupted_ || (interrupts_ && interrupts_->count != interrupts_seen_)};
+  }
+  return !ending_;
+}
+
+Ending Process::wait() {
+  while (is_running()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return ending_.value_or(Ending{});
+}
+
+std::vector<std::string> split_arguments(const std::string& text) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char letter = text[i];
+    if (quote == 0 && std::isspace(static_cast<unsigned char>(letter)) != 0) {
+      in_word = false;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) {
+      words.emplace_back();
+    }
+    const bool escapes =
+        letter == '\\' && i + 1 < text.size() &&
+        (quote == 0 || (quote == '"' && (text[i + 1] == '"' || text[i + 1] == '\\')));
+    if (escapes) {
+      words.back() += text[++i];
+    } else if (quote == 0 ? letter == '"' || letter == '\'' : letter == quote) {
+      quote = quote == 0 ? letter : '\0';
+    } else {
+      words.back() += letter;
+    }
+  }
+  if (quote != 0) {
+    throw UsageError(fmt::format("the arguments have a {} that is never closed", quote));
+  }
+  return words;
+}
+
+}  // namespace roofline::api

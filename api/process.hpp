@@ -1,0 +1,89 @@
+// Starts child processes. No shell is involved, and none outlives its owner.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace roofline::api {
+
+/// Owns a file descriptor.
+class File {
+ public:
+  explicit File(int descriptor = -1) : descriptor_(descriptor) {}
+  File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  File& operator=(File&& other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+  }
+  ~File();
+
+  /// Throws if it cannot be opened.
+  static File open(const std::filesystem::path& path, int flags);
+  /// A nameless file, ready to be read from its start.
+  static File holding(const std::string& content);
+
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+};
+
+/// The signals that the user sent to stop us. The program's handler counts them here.
+struct Interrupts {
+  std::atomic<int> count = 0;
+  std::atomic<int> last_signal = 0;
+  std::atomic<bool> from_terminal = false;  ///< Then our children got it too.
+};
+
+struct Command {
+  std::vector<std::string> arguments;              ///< The first is the program's path.
+  std::map<std::string, std::string> environment;  ///< Added to ours.
+  int input = -1;                                  ///< Descriptors; -1 inherits ours.
+  int output = -1;
+  int errors = -1;
+  const Interrupts* interrupts = nullptr;  ///< The first is passed on, and the second kills.
+};
+
+struct Ending {
+  int exit_code = 0;
+  int signal = 0;
+  bool interrupted = false;  ///< The user asked to stop while it ran.
+
+  /// As a shell reports it.
+  [[nodiscard]] int status() const { return signal != 0 ? 128 + signal : exit_code; }
+};
+
+/// "exited with status 3", "was ended by SIGSEGV (Segmentation fault)".
+std::string describe(const Ending& ending);
+
+class Process {
+ public:
+  explicit Process(const Command& command);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  bool is_running();
+  Ending wait();
+
+ private:
+  void pass_on_interrupts();
+
+  pid_t id_ = 0;
+  const Interrupts* interrupts_;
+  int interrupts_seen_ = 0;
+  bool interrupted_ = false;
+  std::optional<Ending> ending_;
+};
+
+/// Splits at spaces as a shell would, with quotes and backslashes, and expands nothing.
+std::vector<std::string> split_arguments(const std::string& text);
+
+}  // namespace roofline::api

@@ -1,0 +1,92 @@
+// Runs instrumented programs.
+#include "api/profile_run.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "features/profile/traffic.hpp"
+
+namespace roofline::api {
+namespace {
+
+int input_of(const Command& command) {
+  return command.input >= 0 ? command.input : STDIN_FILENO;
+}
+
+/// A file can be read again, and so can /dev/null. A pipe or a terminal cannot.
+std::optional<off_t> position_if_repeatable(int input) {
+  struct stat status = {};
+  const bool repeatable =
+      fstat(input, &status) == 0 &&
+      (S_ISREG(status.st_mode) || (S_ISCHR(status.st_mode) && isatty(input) == 0));
+  return repeatable ? std::optional(lseek(input, 0, SEEK_CUR)) : std::nullopt;
+}
+
+std::optional<std::string> why_partial(const Ending& ending, const abi::Header& header) {
+  if (ending.interrupted) {
+    return "the program was interrupted";
+  }
+  if (ending.signal != 0) {
+    return "the program " + describe(ending);
+  }
+  if (header.overflowed) {
+    return fmt::format("the program had over {} threads at once, or too many counters",
+                       abi::kSlotCount);
+  }
+  if (!header.exited) {
+    return header.slots_used == 0
+               ? "no counted code ran, or it could not open its counters in /proc"
+               : "the program left through _exit or exec";
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+FirstRun run_counted(Command command) {
+  const profile::Mapping mapping;
+  command.environment[abi::kMappingVariable] = mapping.path();
+  FirstRun run{.input_start = position_if_repeatable(input_of(command))};
+  Process program(command);
+  run.counts = profile::watch_counted_run(mapping, [&] { return program.is_running(); });
+  run.ending = program.wait();
+  run.partial = why_partial(run.ending, mapping.header());
+  return run;
+}
+
+std::optional<std::string> add_traffic(Command command, const Device& device, FirstRun& first) {
+  const profile::Mapping mapping;
+  const File nothing = File::open("/dev/null", O_RDWR);
+  command.environment[abi::kMappingVariable] = mapping.path();
+  command.output = command.errors = nothing.descriptor();
+  if (first.input_start) {
+    lseek(input_of(command), *first.input_start, SEEK_SET);
+  } else {
+    command.input = nothing.descriptor();
+  }
+  Process program(command);
+  const profile::TrafficByKernel traffic =
+      profile::watch_traffic_run(mapping, device, [&] { return program.is_running(); });
+  const Ending ending = program.wait();
+
+  const std::string_view hint =
+      first.input_start ? "" : "; if it reads standard input, redirect that from a file";
+  if (ending.interrupted) {
+    return "the second run was interrupted";
+  }
+  if (ending.status() != first.ending.status()) {
+    return fmt::format("in the second run the program {}{}", describe(ending), hint);
+  }
+  if (mapping.header().overflowed) {
+    return "the program has too many threads at once to trace";
+  }
+  if (!first.input_start && !profile::same_work(first.counts.kernels, traffic)) {
+    return fmt::format("the second run did other work than the first{}", hint);
+  }
+  profile::carry_over(traffic, device, first.counts.kernels);
+  return std::nullopt;
+}
+
+}  // namespace roofline::api

@@ -1,0 +1,17 @@
+add_executable(roofline-probe probe_main.cpp)
+target_link_libraries(roofline-probe PRIVATE roofline_targets)
+set_target_properties(roofline-probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${ROOFLINE_PARTS_DIR})
+
+add_executable(roofline analyze.cpp console.cpp main.cpp outputs.cpp peaks.cpp)
+target_link_libraries(roofline PRIVATE roofline_api CLI11::CLI11)
+target_compile_definitions(roofline PRIVATE ROOFLINE_VERSION="${PROJECT_VERSION}")
+add_dependencies(roofline roofline-probe roofline_runtime)
+if(TARGET roofline_plugin)
+  add_dependencies(roofline roofline_plugin)
+endif()
+
+add_executable(roofline-microbench microbench_main.cpp)
+target_link_libraries(roofline-microbench PRIVATE roofline_x86 benchmark::benchmark)
+
+set_target_properties(roofline roofline-microbench PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
