@@ -93,7 +93,7 @@ class IsolatedTarget final : public Target {
                     {"effort", effort_to_json(effort)},
                     {"probes", Json::array()}};
     for (const Probe& probe : probes) {
-      request["probes"].push_back(figure_to_json(probe.shape));
+      request["probes"].push_back({{"shape", figure_to_json(probe.shape)}, {"may_be_roof", probe.may_be_roof}});
     }
     const File input = File::holding(to_text(request));
     std::array<int, 2> ends{};
@@ -147,8 +147,8 @@ void serve_probes(std::istream& request, std::ostream& events) {
   const Json json = Json::parse(request);
   const Machine asker = machine_from_json(json.at("machine"));
   std::vector<Probe> probes;
-  for (const Json& shape : json.at("probes")) {
-    probes.push_back({figure_from_json(shape)});
+  for (const Json& probe : json.at("probes")) {
+    probes.push_back({figure_from_json(probe.at("shape")), probe.at("may_be_roof")});
   }
   const auto send = [&](const Json& event) { events << to_text(event, -1) << std::flush; };
   const auto send_outcome = [&](const Outcome& outcome) {

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 enum {
-  kStreamLength = 12 * 1000 * 1000,  // Three arrays of these are far larger than the caches.
-  kGridSide = 160,                   // Two grids fit in L2 or L3.
-  kMatrixSide = 384,
-  kTileRows = 4,
-  kTileColumns = 16,
+  kStreamLength = 10 * 1000 * 1000,  // Three arrays of these are far larger than the caches.
+  kGridSide = 130,                   // Two grids fit in L2.
+  kMatrixSide = 240,
+  kTileRows = 6,
+  kTileColumns = 8,
   kSumLength = 2048,  // Fits in L1.
 };
 
@@ -81,7 +81,8 @@ static void* allocate(size_t bytes) {
   return data;
 }
 
-static double* doubles(long count) {
+// Its time goes to page faults, which is why it lands far below the roofs.
+static double* first_touch(long count) {
   double* data = allocate(count * sizeof(double));
   for (long i = 0; i < count; ++i) {
     data[i] = 1.5;
@@ -92,14 +93,14 @@ static double* doubles(long count) {
 int main(int argc, char** argv) {
   // From the command line, so that the compiler cannot fit the products to one size.
   const long n = argc > 1 ? strtol(argv[1], NULL, 10) : kMatrixSide;
-  if (n <= 0 || n % kTileColumns != 0 || n > 3000) {
-    puts("the side of the matrices must be a multiple of 16, up to 3000");
+  if (n <= 0 || n % kTileRows != 0 || n % kTileColumns != 0 || n > 3000) {
+    puts("the side of the matrices must be a multiple of 24, up to 3000");
     return 2;
   }
-  double* a = doubles(kStreamLength);
-  double* b = doubles(kStreamLength);
-  double* c = doubles(kStreamLength);
-  for (int pass = 0; pass < 6; ++pass) {
+  double* a = first_touch(kStreamLength);
+  double* b = first_touch(kStreamLength);
+  double* c = first_touch(kStreamLength);
+  for (int pass = 0; pass < 4; ++pass) {
     triad(a, b, c);
     keep(a);
   }
@@ -108,20 +109,20 @@ int main(int argc, char** argv) {
   for (int i = 0; i < 2 * kGridSide * kGridSide; ++i) {
     grids[i] = 1;
   }
-  for (int pass = 0; pass < 4000; ++pass) {
+  for (int pass = 0; pass < 2500; ++pass) {
     stencil(grids + ((long)kGridSide * kGridSide), grids);
     keep(grids);
   }
 
   naive_product(c, a, b, n);
   keep(c);
-  for (int pass = 0; pass < 8; ++pass) {
+  for (int pass = 0; pass < 10; ++pass) {
     blocked_product(c, a, b, n);
     keep(c);
   }
 
   double sum = 0;
-  for (int pass = 0; pass < 15000; ++pass) {
+  for (int pass = 0; pass < 5000; ++pass) {
     sum = dependent_sum(b, sum);
   }
   printf("tour: checksums %g %g %g\n", c[0], grids[kGridSide + 1], sum);

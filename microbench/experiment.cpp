@@ -40,14 +40,8 @@ class Contest {
     contenders_.resize(std::min(contenders_.size(), std::max(least, (contenders_.size() + 1) / 2)));
   }
 
-  [[nodiscard]] bool settled() const {
-    return rounds_ >= effort_->most_rounds ||
-           (rounds_ >= effort_->least_rounds && contenders_.front().summary.steady);
-  }
-
-  [[nodiscard]] double share_done() const {
-    return settled() ? 1 : std::min(rounds_, effort_->least_rounds) / (effort_->least_rounds + 1.0);
-  }
+  [[nodiscard]] bool steady() const { return contenders_.front().summary.steady; }
+  [[nodiscard]] int patience() const { return experiment_->patience; }
 
   [[nodiscard]] Finding finding() const {
     return {contenders_.front().variant, contenders_.front().summary};
@@ -71,19 +65,24 @@ std::vector<Finding> run_experiments(std::span<const Experiment> experiments, co
     contests.emplace_back(experiment, effort);
   }
   const double start = stopwatch.elapsed_seconds();
-  for (bool sampled = true; sampled;) {
-    const bool too_soon = stopwatch.elapsed_seconds() - start < effort.least_seconds;
-    sampled = false;
-    double done = 0;
+  const auto elapsed = [&] { return stopwatch.elapsed_seconds() - start; };
+  const double regular_share = 1 / (1 + effort.overtime);
+  for (int round = 1; !contests.empty() && (round <= effort.least_rounds || elapsed() < effort.least_seconds); ++round) {
     for (Contest& contest : contests) {
-      if (too_soon || !contest.settled()) {
-        contest.run_round(stopwatch);
-        sampled = true;
-      }
-      done += contest.share_done() / static_cast<double>(contests.size());
+      contest.run_round(stopwatch);
     }
-    progress(done);
+    progress(regular_share * std::min(1.0, round / (effort.least_rounds + 1.0)));
   }
+  const double deadline = elapsed() / regular_share;
+  while (elapsed() < deadline && !std::ranges::all_of(contests, &Contest::steady)) {
+    progress(elapsed() / deadline);
+    for (Contest& contest : contests) {
+      for (int turn = 0; turn < contest.patience() && !contest.steady() && elapsed() < deadline; ++turn) {
+        contest.run_round(stopwatch);
+      }
+    }
+  }
+  progress(1);
   std::vector<Finding> findings;
   findings.reserve(contests.size());
   for (const Contest& contest : contests) {

@@ -26,6 +26,7 @@ struct Routine {
 struct Experiment {
   std::vector<Routine> variants;
   double tolerance_factor = 1;  ///< Times the effort's. Memory is less regular than arithmetic.
+  int patience = 1;  ///< Its turns in each round of overtime.
 };
 
 class Stopwatch {
@@ -42,7 +43,7 @@ struct Finding {
   Summary summary;
 };
 
-/// Returns a finding for each experiment. One that is not steady has had `most_rounds`.
+/// Returns a finding for each experiment. Those that are not steady have shared the overtime.
 std::vector<Finding> run_experiments(std::span<const Experiment> experiments, const Effort& effort,
                                      Stopwatch& stopwatch,
                                      const std::function<void(double)>& progress);

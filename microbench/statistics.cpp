@@ -2,7 +2,6 @@
 #include "microbench/statistics.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 #include <vector>
 
@@ -10,21 +9,32 @@ namespace roofline::microbench {
 namespace {
 
 // So many samples must agree before chance is ruled out.
-constexpr std::size_t kConfirmations = 5;
-// Readings further apart mean that the clock moved during the sample, or one was disturbed.
-constexpr double kClockAgreement = 0.005;
+constexpr std::size_t kConfirmations = 4;
 
-/// The middle of the highest group of values that agree. They are sorted, the highest first.
-std::optional<double> highest_confirmed(const std::vector<double>& values, double tolerance) {
-  for (std::size_t i = 0; i + kConfirmations <= values.size(); ++i) {
-    if (values[i + kConfirmations - 1] >= values[i] * (1 - tolerance)) {
-      return values[i + (kConfirmations / 2)];
-    }
-  }
-  return std::nullopt;
+/// The highest few, in falling order.
+std::vector<double> top_of(std::vector<double> values) {
+  const auto end = values.begin() + static_cast<std::ptrdiff_t>(std::min(values.size(), kConfirmations + 1));
+  std::partial_sort(values.begin(), end, values.end(), std::greater{});
+  return {values.begin(), end};
+}
+
+/// The very best may stand alone, as a fluke of the clock does.
+bool is_confirmed(const std::vector<double>& top, double tolerance) {
+  return top.size() > kConfirmations && top.back() >= top[1] * (1 - tolerance) &&
+         top[1] >= top[0] * (1 - (3 * tolerance));
 }
 
 }  // namespace
+
+std::vector<double> undisturbed_clock(std::span<const double> readings) {
+  constexpr std::ptrdiff_t kReach = 5;
+  std::vector<double> clock;
+  for (std::ptrdiff_t i = 0; i + 1 < std::ssize(readings); ++i) {
+    clock.push_back(*std::max_element(readings.begin() + std::max(0L, i + 1 - kReach),
+                                      readings.begin() + std::min(std::ssize(readings), i + 1 + kReach)));
+  }
+  return clock;
+}
 
 Summary summarise(std::span<const Sample> samples, double tolerance) {
   std::vector<double> rates;
@@ -34,31 +44,27 @@ Summary summarise(std::span<const Sample> samples, double tolerance) {
     rates.push_back(sample.rate());
     total.work += sample.work;
     total.seconds += sample.seconds;
-    const double clock = std::max(sample.clock_before_hz, sample.clock_after_hz);
-    if (clock > 0 &&
-        std::abs(sample.clock_before_hz - sample.clock_after_hz) <= kClockAgreement * clock) {
-      per_cycle.push_back(sample.rate() / clock);
+    if (sample.clock_hz > 0) {
+      per_cycle.push_back(sample.rate() / sample.clock_hz);
     }
   }
   if (rates.empty()) {
     return {};
   }
-  std::ranges::sort(rates, std::greater{});
-  std::ranges::sort(per_cycle, std::greater{});
+  const std::vector<double> top_rates = top_of(rates);
+  const std::vector<double> top_per_cycle = top_of(per_cycle);
+  const auto median = rates.begin() + (std::ssize(rates) / 2);
+  std::ranges::nth_element(rates, median);
 
-  Summary summary{.best = rates.front(),
+  // What runs at the core's clock repeats per cycle, however the clock moves; DRAM, per second.
+  Summary summary{.best = top_rates.front(),
                   .sustained = total.rate(),
-                  .spread = 1 - (rates[rates.size() / 2] / rates.front()),
-                  .work_per_cycle = highest_confirmed(per_cycle, tolerance),
-                  .samples = static_cast<int>(rates.size())};
-  // A rate that repeats is steady; so is one that differs from the rest only by its clock.
-  const auto is_top = [&](std::optional<double> confirmed, const std::vector<double>& values) {
-    return confirmed && *confirmed >= values[1] * (1 - (2 * tolerance));
-  };
-  summary.steady = is_top(highest_confirmed(rates, tolerance), rates) ||
-                   is_top(summary.work_per_cycle, per_cycle);
-  if (summary.work_per_cycle) {
-    summary.clock_hz = summary.best / *summary.work_per_cycle;
+                  .spread = 1 - (*median / top_rates.front()),
+                  .samples = static_cast<int>(rates.size()),
+                  .steady = is_confirmed(top_rates, tolerance) || is_confirmed(top_per_cycle, tolerance)};
+  if (top_per_cycle.size() > 1) {
+    summary.work_per_cycle = top_per_cycle[1];
+    summary.clock_hz = summary.best / top_per_cycle[1];
   }
   return summary;
 }

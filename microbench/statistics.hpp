@@ -3,17 +3,21 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
 namespace roofline::microbench {
 
 struct Sample {
   double work = 0;
   double seconds = 0;
-  double clock_before_hz = 0;  ///< 0 where the clock was not read.
-  double clock_after_hz = 0;
+  double clock_hz = 0;  ///< 0 where it was not read.
 
   [[nodiscard]] double rate() const { return work / seconds; }
 };
+
+/// The clock for each sample, from readings taken before, between and after them. A disturbed
+/// reading is too low and the clock moves slowly, so it is the highest of the readings nearby.
+std::vector<double> undisturbed_clock(std::span<const double> readings);
 
 struct Summary {
   double best = 0;       ///< Work each second.

@@ -12,8 +12,6 @@ namespace {
 struct Lap {
   double start = 0;
   double end = 0;
-  double clock_before_hz = 0;
-  double clock_after_hz = 0;
 };
 
 }  // namespace
@@ -36,7 +34,7 @@ std::vector<std::uint64_t> balance(const std::vector<Cpu>& cpus, const std::vect
   return iterations;
 }
 
-TeamStopwatch::TeamStopwatch(Team& team, std::function<double()> read_clock_hz)
+TeamStopwatch::TeamStopwatch(Team& team, std::function<double(int)> read_clock_hz)
     : team_(&team), read_clock_hz_(std::move(read_clock_hz)) {}
 
 double TeamStopwatch::elapsed_seconds() const {
@@ -72,16 +70,17 @@ std::vector<Sample> TeamStopwatch::take(const Routine& routine, int count, doubl
   count = std::clamp(static_cast<int>(2 * count * seconds / longest), std::min(count, 3), count);
 
   std::vector<std::vector<Lap>> laps(team_->size(), std::vector<Lap>(count));
+  std::vector<std::vector<double>> clocks(team_->size(), std::vector<double>(count + 1));
   team_->run([&](int member) {
-    double clock_hz = read_clock_hz_();
-    for (Lap& lap : laps[member]) {
+    clocks[member][0] = read_clock_hz_(0);
+    for (int i = 0; i < count; ++i) {
       team_->meet();
       const double start = elapsed_seconds();
       routine.run(member, iterations[member]);
-      const double end = elapsed_seconds();
-      const double before = std::exchange(clock_hz, read_clock_hz_());
-      lap = {start, end, before, clock_hz};
+      laps[member][i] = {start, elapsed_seconds()};
+      clocks[member][i + 1] = read_clock_hz_(i + 1);
     }
+    clocks[member] = undisturbed_clock(clocks[member]);
   });
 
   std::vector<Sample> samples(count);
@@ -94,8 +93,7 @@ std::vector<Sample> TeamStopwatch::take(const Routine& routine, int count, doubl
       start = std::min(start, lap.start);
       end = std::max(end, lap.end);
       samples[i].work += done * routine.work_per_iteration;
-      samples[i].clock_before_hz += lap.clock_before_hz / team_->size();
-      samples[i].clock_after_hz += lap.clock_after_hz / team_->size();
+      samples[i].clock_hz += clocks[member][i] / team_->size();
       pace[member] = std::min(pace[member], (lap.end - lap.start) / done);
     }
     samples[i].seconds = end - start;

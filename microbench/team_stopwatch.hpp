@@ -12,8 +12,9 @@ namespace roofline::microbench {
 
 class TeamStopwatch final : public Stopwatch {
  public:
-  /// `read_clock_hz` measures the calling thread's core, in a few microseconds.
-  TeamStopwatch(Team& team, std::function<double()> read_clock_hz);
+  /// `read_clock_hz` measures the calling thread's core, in a few microseconds. It gets the
+  /// number of the reading.
+  TeamStopwatch(Team& team, std::function<double(int)> read_clock_hz);
 
   /// A sample runs from the first member's start to the last one's end: the sum of each member's
   /// best moment would overstate whatever they share.
@@ -24,7 +25,7 @@ class TeamStopwatch final : public Stopwatch {
   std::vector<double> calibrate(const Routine& routine, double seconds);
 
   Team* team_;
-  std::function<double()> read_clock_hz_;
+  std::function<double(int)> read_clock_hz_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::map<const Routine*, std::vector<double>> best_pace_;  ///< Seconds an iteration, by member.
 };

@@ -44,23 +44,23 @@ void require_offered(const std::vector<T>& wanted, const std::set<T>& offered,
   }
 }
 
-/// Throws if the query names a dtype or level that none of the figures has.
-std::vector<Figure> matching(const std::vector<Figure>& figures, const PeakQuery& query,
-                             std::string_view device) {
+/// Throws if the query names a dtype or level that none of the probes has.
+std::vector<Probe> matching(const std::vector<Probe>& probes, const PeakQuery& query,
+                            std::string_view device) {
   std::set<DType> dtypes;
   std::set<Level> levels;
-  std::vector<Figure> matches;
-  for (const Figure& figure : figures) {
+  std::vector<Probe> matches;
+  for (const Probe& probe : probes) {
     bool named = query.dtypes.empty() && query.levels.empty();
-    if (const auto* memory = std::get_if<MemoryCeiling>(&figure)) {
+    if (const auto* memory = std::get_if<MemoryCeiling>(&probe.shape)) {
       levels.insert(memory->level);
       named = named || std::ranges::count(query.levels, memory->level) > 0;
-    } else if (const auto* compute = std::get_if<ComputeCeiling>(&figure)) {
+    } else if (const auto* compute = std::get_if<ComputeCeiling>(&probe.shape)) {
       dtypes.insert(compute->dtype);
       named = named || std::ranges::count(query.dtypes, compute->dtype) > 0;
     }
     if (named) {
-      matches.push_back(figure);
+      matches.push_back(probe);
     }
   }
   require_offered(query.dtypes, dtypes, device);
@@ -121,28 +121,25 @@ std::vector<Probe> select_probes(const Target& target, const PeakQuery& query) {
   if (thread_counts.empty()) {
     thread_counts = {1, device.threads};
   }
-  std::vector<Figure> shapes;
+  std::vector<Probe> offered;
   for (const int threads : thread_counts) {
     if (threads < 1 || threads > device.threads) {
       throw UsageError(fmt::format("cannot measure on {} threads; choose from 1 to {}", threads,
                                    device.threads));
     }
-    for (const Probe& probe : target.probes(threads)) {
-      shapes.push_back(probe.shape);
-    }
+    std::ranges::copy(target.probes(threads), std::back_inserter(offered));
   }
-  std::vector<Probe> selected;
-  for (const Figure& shape : matching(shapes, query, device.name)) {
-    selected.push_back({shape});
-  }
-  return selected;
+  return matching(offered, query, device.name);
 }
 
 Machine select_figures(const Machine& machine, const PeakQuery& query) {
-  std::vector<Figure> figures = figures_of(machine);
+  std::vector<Probe> figures;
   std::set<int> offered;
-  for (const Figure& figure : figures) {
+  for (const Figure& figure : figures_of(machine)) {
     offered.insert(threads_of(figure));
+    if (query.threads.empty() || std::ranges::count(query.threads, threads_of(figure)) > 0) {
+      figures.push_back({figure});
+    }
   }
   for (const int threads : query.threads) {
     if (!offered.contains(threads)) {
@@ -150,12 +147,9 @@ Machine select_figures(const Machine& machine, const PeakQuery& query) {
                                    threads, machine.device.name, fmt::join(offered, ", ")));
     }
   }
-  std::erase_if(figures, [&](const Figure& figure) {
-    return !query.threads.empty() && std::ranges::count(query.threads, threads_of(figure)) == 0;
-  });
   Machine selected{.target = machine.target, .device = machine.device};
-  for (const Figure& figure : matching(figures, query, machine.device.name)) {
-    add(selected, figure);
+  for (const Probe& figure : matching(figures, query, machine.device.name)) {
+    add(selected, figure.shape);
   }
   return selected;
 }

@@ -20,10 +20,10 @@ struct Probe {
 
 /// How much time to spend on confidence. The defaults are the `standard` preset.
 struct Effort {
-  double sample_seconds = 100e-6;
-  int samples_per_round = 10;
-  int least_rounds = 6;
-  int most_rounds = 30;
+  double sample_seconds = 15e-6;
+  int samples_per_round = 50;
+  int least_rounds = 8;
+  double overtime = 0.6;  ///< For unsteady figures, as a share of the time that all took before.
   double least_seconds = 0.12;  ///< For all probes together, so that one burst of noise can pass.
   double tolerance = 0.004;     ///< How closely the best samples of arithmetic must agree.
 

@@ -1,6 +1,6 @@
 # A first look. The keys are explained in standard.yaml.
-samples_per_round: 6
+samples_per_round: 30
 least_rounds: 2
-most_rounds: 6
+overtime: 0.3
 least_seconds: 0
 tolerance: 0.01

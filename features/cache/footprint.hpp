@@ -32,7 +32,7 @@ class Footprint {
   void mark(Page& page, std::uint64_t first, std::uint64_t end);
 
   std::unordered_map<std::uint64_t, Page> pages_;
-  std::array<Recent, 61> recent_;  ///< A prime, since arrays often lie a power of two apart.
+  std::array<Recent, 251> recent_;  ///< A prime, since arrays often lie a power of two apart.
   std::uint64_t bytes_ = 0;
 };
 

@@ -26,16 +26,18 @@ class SetArray {
   bool use(std::uint64_t line, bool dirties, std::uint64_t& evicted) {
     std::uint64_t* set = &entries_[set_of(line) * ways_];
     const std::uint64_t wanted = ((line + 1) << 1U) | kDirty;
-    std::uint64_t carried = dirties ? wanted : wanted & ~kDirty;
-    for (std::size_t way = 0; way < ways_; ++way) {
-      std::swap(carried, set[way]);
-      if ((carried | kDirty) == wanted) {
-        set[0] |= carried;
-        return true;
-      }
+    std::size_t way = 0;
+    while (way + 1 < ways_ && (set[way] | kDirty) != wanted) {
+      ++way;
     }
-    evicted = carried;
-    return false;
+    const std::uint64_t found = set[way];
+    const bool hit = (found | kDirty) == wanted;
+    evicted = found;
+    if (way > 0) {
+      std::copy_backward(set, set + way, set + way + 1);
+    }
+    set[0] = (hit ? found : wanted & ~kDirty) | (dirties ? kDirty : 0);
+    return hit;
   }
 
   static std::uint64_t line_of(std::uint64_t entry) { return (entry >> 1U) - 1; }

@@ -21,18 +21,17 @@ void read(const Json& json, const char* key, T& value, T least, T most) {
 Json effort_to_json(const Effort& effort) {
   return {
       {"sample_seconds", effort.sample_seconds}, {"samples_per_round", effort.samples_per_round},
-      {"least_rounds", effort.least_rounds},     {"most_rounds", effort.most_rounds},
+      {"least_rounds", effort.least_rounds},     {"overtime", effort.overtime},
       {"least_seconds", effort.least_seconds},   {"tolerance", effort.tolerance}};
 }
 
 Effort effort_from_json(const Json& json) {
   constexpr int kMost = 10'000;
   Effort effort;
-  read(json, "sample_seconds", effort.sample_seconds, 20e-6, 1.0);
+  read(json, "sample_seconds", effort.sample_seconds, 10e-6, 1.0);
   read(json, "samples_per_round", effort.samples_per_round, 2, kMost);
   read(json, "least_rounds", effort.least_rounds, 2, kMost);
-  effort.most_rounds = std::max(effort.most_rounds, effort.least_rounds);
-  read(json, "most_rounds", effort.most_rounds, effort.least_rounds, kMost);
+  read(json, "overtime", effort.overtime, 0.0, 100.0);
   read(json, "least_seconds", effort.least_seconds, 0.0, 3600.0);
   read(json, "tolerance", effort.tolerance, 1e-4, 0.1);
 

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kCyclesPerIteration = 96;
 constexpr int kMultiplyLatency = 3;
-constexpr std::uint64_t kIterations = 160;
+constexpr std::uint64_t kIterations = 128;
 
 double seconds_for(void (*chain)(std::uint64_t), std::uint64_t iterations) {
   const auto start = std::chrono::steady_clock::now();
@@ -50,9 +50,8 @@ CoreClock::CoreClock() {
   }
 }
 
-double CoreClock::read_hz() const {
-  const double seconds =
-      std::min(seconds_for(add_chain_, kIterations), seconds_for(multiply_chain_, kIterations));
+double CoreClock::read_hz(int turn) const {
+  const double seconds = seconds_for(turn % 2 == 0 ? multiply_chain_ : add_chain_, kIterations);
   // The timer's cost was taken with one iteration in it.
   return seconds > timer_seconds_
              ? (kIterations - 1) * kCyclesPerIteration / (seconds - timer_seconds_)

@@ -10,8 +10,8 @@ class CoreClock : public Code {
  public:
   CoreClock();
 
-  /// Takes about ten microseconds.
-  [[nodiscard]] double read_hz() const;
+  /// Takes about four microseconds, and may read too low. Successive turns use different chains.
+  [[nodiscard]] double read_hz(int turn) const;
 
  private:
   using Chain = void (*)(std::uint64_t iterations);

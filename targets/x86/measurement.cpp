@@ -19,7 +19,7 @@ using microbench::Summary;
 std::vector<Finding> run(microbench::Team& team, std::span<const Experiment> experiments,
                          const Effort& effort, const Listener& listener) {
   const CoreClock clock;
-  microbench::TeamStopwatch stopwatch(team, [&clock] { return clock.read_hz(); });
+  microbench::TeamStopwatch stopwatch(team, [&clock](int turn) { return clock.read_hz(turn); });
   return run_experiments(experiments, effort, stopwatch, listener.progress);
 }
 
@@ -62,6 +62,11 @@ void measure_ceilings(const Site& site, std::span<const Probe> probes, const Eff
     try {
       experiments.push_back(workbench.prepare(probe.shape));
       shapes.push_back(probe.shape);
+      // Its rounds are short, and most verdicts rest on it.
+      constexpr int kRoofPatience = 5;
+      if (probe.may_be_roof && std::holds_alternative<ComputeCeiling>(probe.shape)) {
+        experiments.back().patience = kRoofPatience;
+      }
     } catch (const Error& error) {
       listener.outcome({.id = identify(probe.shape), .failure = error.what()});
     }
@@ -85,7 +90,8 @@ void measure_capacities(const Site& site, std::span<const Probe> probes, const E
   // The fit smooths over single points, so none needs to be steady.
   Effort brief = effort;
   brief.samples_per_round = std::max(2, effort.samples_per_round / 5);
-  brief.least_rounds = brief.most_rounds = std::max(2, effort.least_rounds / 2);
+  brief.overtime = 0;
+  brief.least_rounds = std::max(2, effort.least_rounds / 2);
   const std::vector<Finding> findings = run(workbench.team(), experiments, brief, listener);
 
   std::vector<SweepPoint> sweep;

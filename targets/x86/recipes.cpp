@@ -104,6 +104,25 @@ std::vector<Form> forms_for(Capabilities capabilities) {
   return forms;
 }
 
+// Multiply-adds are the roof of a floating-point dtype. Integer adds have more pipes than
+// multiplies, so they compete. So does half the widest vector, which some cores run faster.
+bool may_be_roof(const Form& form, const std::vector<Form>& all) {
+  const Recipe& recipe = *form.recipe;
+  int widest = 0;
+  bool has_fused = false;
+  for (const Form& other : all) {
+    if (other.recipe->dtype == recipe.dtype) {
+      widest = std::max(widest, other.width_bits);
+      has_fused = has_fused || other.recipe->op == Sequence::fma;
+    }
+  }
+  const bool multiplies_and_adds = recipe.op == Sequence::fma || recipe.op == Sequence::dot ||
+                                   (recipe.op == Sequence::mul_add && !has_fused);
+  const bool integer_add = recipe.op == Sequence::add && !row(recipe.dtype).floating;
+  return recipe.op == Sequence::matrix ||
+         ((multiplies_and_adds || integer_add) && 2 * form.width_bits >= widest);
+}
+
 std::vector<Step> steps_of(const Form& form) {
   std::vector<Step> steps;
   std::istringstream text{std::string(form.recipe->steps)};

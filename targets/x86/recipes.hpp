@@ -38,6 +38,9 @@ struct Form {
 /// Those that a CPU can run and has no better way for, in the table's order and the widest first.
 std::vector<Form> forms_for(Capabilities capabilities);
 
+/// Whether it could be the fastest of all the forms of its dtype.
+bool may_be_roof(const Form& form, const std::vector<Form>& all);
+
 struct Step {
   std::string instruction;
   char destination;
