@@ -48,9 +48,8 @@ add_subdirectory(targets/x86)
 add_subdirectory(api)
 add_subdirectory(cli)
 
-file(GLOB presets CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} configs/*/*.yaml)
-foreach(preset IN LISTS presets)
-  configure_file(${preset} ${ROOFLINE_PARTS_DIR}/${preset} COPYONLY)
+foreach(config sampling/quick sampling/standard sampling/thorough)
+  configure_file(configs/${config}.yaml ${ROOFLINE_PARTS_DIR}/configs/${config}.yaml COPYONLY)
 endforeach()
 
 if(ROOFLINE_TESTS)

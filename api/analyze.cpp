@@ -76,6 +76,13 @@ class Analysis {
     result_.program.waiting_seconds = first.counts.waiting_seconds;
     result_.program.exit_status = first.ending.status();
     result_.program.partial = first.partial;
+    constexpr double kNotableSteal = 0.1;
+    if (first.stolen_share > kNotableSteal) {
+      observer_.warning(
+          fmt::format("the host withheld {:.0f}% of this virtual machine's CPU time during the "
+                      "run, so times may be too long",
+                      100 * first.stolen_share));
+    }
     if (request_->traffic) {
       if (const auto failure = simulate(programs.tracing, first)) {
         observer_.warning(fmt::format("traffic beyond L1 is unknown: {}", *failure));

@@ -50,6 +50,9 @@ std::vector<std::string> command_for(const Build& build, const Installation& ins
   // Link-time optimisation would change the code after it was counted.
   words.insert(words.end(), {"-gline-tables-only", "-gcolumn-info", "-fno-lto",
                              "-fpass-plugin=" + installation.plugin.string()});
+  if (fs::exists(installation.openmp / "omp.h")) {
+    words.insert(words.end(), {"-idirafter", installation.openmp, "-L", installation.openmp});
+  }
   if (traces) {
     words.insert(words.end(),
                  {"-fplugin=" + installation.plugin.string(), "-mllvm", "-roofline-trace"});

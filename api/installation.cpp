@@ -49,7 +49,8 @@ Installation installation_at(const fs::path& prefix) {
           .plugin = parts / "libroofline_plugin.so",
           .runtime = parts / "libroofline_runtime.a",
           .probe_child = parts / "roofline-probe",
-          .configs = parts / "configs"};
+          .configs = parts / "configs",
+          .openmp = parts / "openmp"};
 }
 
 Installation own_installation() {

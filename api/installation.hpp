@@ -15,6 +15,7 @@ struct Installation {
   std::filesystem::path runtime;
   std::filesystem::path probe_child;
   std::filesystem::path configs;
+  std::filesystem::path openmp;  ///< Exists if this clang borrows another version's OpenMP library.
 };
 
 /// `prefix` holds `bin/roofline`.

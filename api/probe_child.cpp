@@ -93,7 +93,8 @@ class IsolatedTarget final : public Target {
                     {"effort", effort_to_json(effort)},
                     {"probes", Json::array()}};
     for (const Probe& probe : probes) {
-      request["probes"].push_back({{"shape", figure_to_json(probe.shape)}, {"may_be_roof", probe.may_be_roof}});
+      request["probes"].push_back(
+          {{"shape", figure_to_json(probe.shape)}, {"may_be_roof", probe.may_be_roof}});
     }
     const File input = File::holding(to_text(request));
     std::array<int, 2> ends{};

@@ -6,6 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
+#include <fstream>
+
 #include "features/profile/traffic.hpp"
 
 namespace roofline::api {
@@ -22,6 +25,30 @@ std::optional<off_t> position_if_repeatable(int input) {
       fstat(input, &status) == 0 &&
       (S_ISREG(status.st_mode) || (S_ISCHR(status.st_mode) && isatty(input) == 0));
   return repeatable ? std::optional(lseek(input, 0, SEEK_CUR)) : std::nullopt;
+}
+
+struct CpuTicks {
+  double busy = 0;
+  double stolen = 0;
+};
+
+/// Of the whole system, from the first line of /proc/stat.
+CpuTicks read_ticks() {
+  std::ifstream in("/proc/stat");
+  std::string label;
+  std::array<double, 8> ticks{};  // user nice system idle iowait irq softirq steal
+  in >> label;
+  for (double& value : ticks) {
+    in >> value;
+  }
+  return {.busy = ticks[0] + ticks[1] + ticks[2], .stolen = ticks[7]};
+}
+
+double stolen_share(const CpuTicks& before, const CpuTicks& after) {
+  constexpr double kLeastTicks = 20;
+  const double stolen = after.stolen - before.stolen;
+  const double wanted = stolen + after.busy - before.busy;
+  return wanted >= kLeastTicks ? stolen / wanted : 0;
 }
 
 std::optional<std::string> why_partial(const Ending& ending, const abi::Header& header) {
@@ -49,9 +76,11 @@ FirstRun run_counted(Command command) {
   const profile::Mapping mapping;
   command.environment[abi::kMappingVariable] = mapping.path();
   FirstRun run{.input_start = position_if_repeatable(input_of(command))};
+  const CpuTicks before = read_ticks();
   Process program(command);
   run.counts = profile::watch_counted_run(mapping, [&] { return program.is_running(); });
   run.ending = program.wait();
+  run.stolen_share = stolen_share(before, read_ticks());
   run.partial = why_partial(run.ending, mapping.header());
   return run;
 }

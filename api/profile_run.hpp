@@ -14,6 +14,7 @@ struct FirstRun {
   profile::CountedRun counts;
   Ending ending;
   std::optional<std::string> partial;
+  double stolen_share = 0;  ///< Of the CPU time wanted meanwhile, what a hypervisor withheld.
   std::optional<off_t> input_start;  ///< Where it began to read, if its input can be read again.
 };
 

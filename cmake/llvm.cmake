@@ -38,3 +38,18 @@ elseif(ROOFLINE_WITH_LLVM)
     message(WARNING "No LLVM 19 to 22 with headers and clang: building without `roofline analyze`")
   endif()
 endif()
+
+# Debian's libomp packages exclude each other, so this clang may lack its own. Another version's
+# serves as well, and `analyze` finds it through links in this folder.
+set(openmp_links ${ROOFLINE_PARTS_DIR}/openmp)
+file(REMOVE_RECURSE ${openmp_links})
+get_filename_component(llvm_root "${ROOFLINE_LLVM_INCLUDE_DIR}" DIRECTORY)
+file(GLOB openmp_headers /usr/lib/llvm-*/lib/clang/*/include/omp.h)
+file(GLOB openmp_libraries /usr/lib/llvm-*/lib/libomp.so)
+if(ROOFLINE_CLANG AND NOT EXISTS ${llvm_root}/lib/libomp.so AND openmp_headers AND openmp_libraries)
+  list(GET openmp_headers -1 header)
+  list(GET openmp_libraries -1 library)
+  file(MAKE_DIRECTORY ${openmp_links})
+  file(CREATE_LINK ${header} ${openmp_links}/omp.h SYMBOLIC)
+  file(CREATE_LINK ${library} ${openmp_links}/libomp.so SYMBOLIC)
+endif()

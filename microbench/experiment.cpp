@@ -67,7 +67,9 @@ std::vector<Finding> run_experiments(std::span<const Experiment> experiments, co
   const double start = stopwatch.elapsed_seconds();
   const auto elapsed = [&] { return stopwatch.elapsed_seconds() - start; };
   const double regular_share = 1 / (1 + effort.overtime);
-  for (int round = 1; !contests.empty() && (round <= effort.least_rounds || elapsed() < effort.least_seconds); ++round) {
+  for (int round = 1;
+       !contests.empty() && (round <= effort.least_rounds || elapsed() < effort.least_seconds);
+       ++round) {
     for (Contest& contest : contests) {
       contest.run_round(stopwatch);
     }
@@ -77,7 +79,8 @@ std::vector<Finding> run_experiments(std::span<const Experiment> experiments, co
   while (elapsed() < deadline && !std::ranges::all_of(contests, &Contest::steady)) {
     progress(elapsed() / deadline);
     for (Contest& contest : contests) {
-      for (int turn = 0; turn < contest.patience() && !contest.steady() && elapsed() < deadline; ++turn) {
+      for (int turn = 0; turn < contest.patience() && !contest.steady() && elapsed() < deadline;
+           ++turn) {
         contest.run_round(stopwatch);
       }
     }

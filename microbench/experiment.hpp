@@ -26,7 +26,7 @@ struct Routine {
 struct Experiment {
   std::vector<Routine> variants;
   double tolerance_factor = 1;  ///< Times the effort's. Memory is less regular than arithmetic.
-  int patience = 1;  ///< Its turns in each round of overtime.
+  int patience = 1;             ///< Its turns in each round of overtime.
 };
 
 class Stopwatch {

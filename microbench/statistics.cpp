@@ -13,7 +13,8 @@ constexpr std::size_t kConfirmations = 4;
 
 /// The highest few, in falling order.
 std::vector<double> top_of(std::vector<double> values) {
-  const auto end = values.begin() + static_cast<std::ptrdiff_t>(std::min(values.size(), kConfirmations + 1));
+  const auto end =
+      values.begin() + static_cast<std::ptrdiff_t>(std::min(values.size(), kConfirmations + 1));
   std::partial_sort(values.begin(), end, values.end(), std::greater{});
   return {values.begin(), end};
 }
@@ -30,8 +31,9 @@ std::vector<double> undisturbed_clock(std::span<const double> readings) {
   constexpr std::ptrdiff_t kReach = 5;
   std::vector<double> clock;
   for (std::ptrdiff_t i = 0; i + 1 < std::ssize(readings); ++i) {
-    clock.push_back(*std::max_element(readings.begin() + std::max(0L, i + 1 - kReach),
-                                      readings.begin() + std::min(std::ssize(readings), i + 1 + kReach)));
+    clock.push_back(
+        *std::max_element(readings.begin() + std::max(0L, i + 1 - kReach),
+                          readings.begin() + std::min(std::ssize(readings), i + 1 + kReach)));
   }
   return clock;
 }
@@ -57,11 +59,12 @@ Summary summarise(std::span<const Sample> samples, double tolerance) {
   std::ranges::nth_element(rates, median);
 
   // What runs at the core's clock repeats per cycle, however the clock moves; DRAM, per second.
-  Summary summary{.best = top_rates.front(),
-                  .sustained = total.rate(),
-                  .spread = 1 - (*median / top_rates.front()),
-                  .samples = static_cast<int>(rates.size()),
-                  .steady = is_confirmed(top_rates, tolerance) || is_confirmed(top_per_cycle, tolerance)};
+  Summary summary{
+      .best = top_rates.front(),
+      .sustained = total.rate(),
+      .spread = 1 - (*median / top_rates.front()),
+      .samples = static_cast<int>(rates.size()),
+      .steady = is_confirmed(top_rates, tolerance) || is_confirmed(top_per_cycle, tolerance)};
   if (top_per_cycle.size() > 1) {
     summary.work_per_cycle = top_per_cycle[1];
     summary.clock_hz = summary.best / top_per_cycle[1];

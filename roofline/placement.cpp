@@ -27,6 +27,10 @@ double rate(const MemoryCeiling& ceiling) {
   return level_rate(ceiling);
 }
 
+std::optional<double> sustained_share(const Evidence& evidence, double best) {
+  return evidence.sustained ? std::optional(*evidence.sustained / best) : std::nullopt;
+}
+
 template <class Roof, class Need>
 const Roof* fastest(const std::vector<Roof>& roofs, const Need& need, int threads) {
   const Roof* best = nullptr;
@@ -62,11 +66,15 @@ void settle_for_what_there_is(Demand& demand, const Machine& machine) {
 void add_compute_term(const Workload& work, const Demand& demand, const Machine& machine,
                       Placement& placement) {
   std::map<std::string, double> seconds_by_pipe;
+  std::optional<double> sustained;
   double longest = 0;
   for (const ComputeDemand& need : demand.compute) {
     if (const auto* roof = fastest(machine.compute, need, demand.threads)) {
       seconds_by_pipe[roof->pipe] += need.ops / roof->ops_per_second;
-      longest = std::max(longest, seconds_by_pipe[roof->pipe]);
+      if (seconds_by_pipe[roof->pipe] > longest) {
+        longest = seconds_by_pipe[roof->pipe];
+        sustained = sustained_share(roof->evidence, roof->ops_per_second);
+      }
     } else {
       placement.unknown.push_back(
           fmt::format("no {}{} roof", name(need.dtype), need.matrix ? " matrix" : ""));
@@ -79,7 +87,7 @@ void add_compute_term(const Workload& work, const Demand& demand, const Machine&
     placement.own_roof = *own;
   }
   if (longest > 0) {
-    placement.terms.push_back({.level = std::nullopt, .seconds = longest});
+    placement.terms.push_back({std::nullopt, longest, sustained});
   }
 }
 
@@ -92,7 +100,8 @@ void add_memory_terms(const Demand& demand, const Machine& machine, Placement& p
       continue;
     }
     const double seconds = need.bytes / level_rate(*roof);
-    placement.terms.push_back({.level = need.level, .seconds = seconds});
+    placement.terms.push_back(
+        {need.level, seconds, sustained_share(roof->evidence, roof->bytes_per_second)});
     if (seconds > longest) {
       longest = seconds;
       placement.intensity_level = need.level;

@@ -15,6 +15,8 @@ namespace roofline {
 struct Term {
   std::optional<Level> level;  ///< Absent for compute.
   double seconds = 0;
+  /// The share of its roof that the probe itself kept up over all its samples.
+  std::optional<double> sustained_share;
 };
 
 /// "compute", or the level's name.

@@ -165,7 +165,12 @@ class Classifier {
     }
     Type* type = call.getArgOperand(reduces ? call.arg_size() - 1 : 0)->getType();
     // Reducing n lanes takes n - 1 operations, and one more to join a start value or accumulator.
-    const bool joins = partial || call.arg_size() > 1 || flow_->widened(call);
+    const auto* start = dyn_cast<ConstantFP>(call.getArgOperand(0));
+    const bool starts_neutral =
+        start != nullptr && (meaning->op == Op::mul ? start->isExactlyValue(1) : start->isZero());
+    const bool joins = partial ||
+                       (call.arg_size() > 1 && !(starts_neutral && call.hasAllowReassoc())) ||
+                       flow_->widened(call);
     const unsigned lanes = lanes_of(type) - (reduces && !joins ? 1 : 0);
     if (stem == "fmuladd" && !arithmetic_->has_fma()) {
       arithmetic_->add(effect, call, {Op::mul}, type, lanes);

@@ -15,6 +15,7 @@ namespace {
 constexpr std::size_t kMostRows = 20;
 // A kernel is listed if it has this share of the program's time, or of its work.
 constexpr double kLeastShare = 0.005;
+constexpr double kBusyShare = 0.75;
 constexpr double kNotableUncountedShare = 0.05;
 
 struct Listed {
@@ -157,6 +158,11 @@ std::vector<std::string> notes_on(const Kernel& kernel, const Placement& placeme
     notes.push_back("mostly " + peak_of(*placement.lower_ceiling));
   } else if (placement.own_roof && placement.largest && !placement.largest->level) {
     notes.push_back("held to its own mix, " + peak_of(*placement.own_roof));
+  }
+  if (const std::optional<Term>& term = placement.largest;
+      term && placement.efficiency && term->sustained_share.value_or(1) < kBusyShare) {
+    notes.emplace_back(
+        "the machine was busy: the probe of this roof averaged under 3/4 of its own best");
   }
   if (placement.threads > 1) {
     notes.push_back(fmt::format("held to the roofs of {} threads", placement.threads));

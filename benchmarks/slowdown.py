@@ -1,0 +1,68 @@
+#!/usr/bin/env python3
+"""How much slower is the counted run than the same program built without the plugin?
+
+Runs alternate, in both orders. The figure is the median of the ratios of neighbouring runs.
+"""
+
+import argparse
+import statistics
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from harness import ROOT, roofline, run
+
+FLAGS = ["-I/usr/include/eigen3"]
+CALLS = ROOT / "benchmarks" / "calls.c"
+
+
+def counted(source: Path, folder: Path) -> Any:
+    # A machine without roofs keeps probes from running between the timed programs.
+    machine = folder / "machine.yaml"
+    machine.write_text("{format: roofline-machine, version: 1, target: x86, device: {name: none}}")
+    options: list[str | Path] = ["--traffic", "off", "--machine", machine, "-o", folder / "r.json"]
+    return roofline("analyze", source, *options, "--", *FLAGS)[0]["program"]
+
+
+def ratios(source: Path, pairs: int, folder: Path) -> list[float]:
+    program = counted(source, folder)
+    native = folder / "native"
+    driver = ["--driver-mode=g++"] if source.suffix != ".c" else []
+    build = [program["compiler"], *driver, source, *program["flags"], "-lm", "-o", native]
+
+    def plain() -> float:
+        # Each counted run is of a program that was just compiled, so each native one is too.
+        run(build)
+        return run([native])[1]
+
+    found = []
+    for pair in range(pairs):
+        before = plain() if pair % 2 == 0 else None
+        seconds = counted(source, folder)["seconds"]
+        found.append(seconds / (before or plain()))
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", nargs="*", type=Path, help="default: the examples, and calls.c")
+    parser.add_argument("--pairs", type=int, default=15)
+    options = parser.parse_args()
+    sources = options.sources or [*sorted((ROOT / "examples").glob("*.c*")), CALLS]
+    medians = []
+    with tempfile.TemporaryDirectory() as folder:
+        for source in sources:
+            low, median, high = statistics.quantiles(ratios(source, options.pairs, Path(folder)))
+            print(
+                f"{source.name:24} {median:.3f}x  (quartiles {low:.2f} to {high:.2f})", flush=True
+            )
+            if source.resolve() != CALLS:
+                medians.append(median)
+    if medians:
+        print(
+            f"apart from calls.c: mean {statistics.mean(medians):.3f}x, worst {max(medians):.3f}x"
+        )
+
+
+if __name__ == "__main__":
+    main()

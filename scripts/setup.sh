@@ -1,0 +1,85 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs missing Debian or Ubuntu packages, and builds.
+# It writes only to standard error, so the program's own output stays clean.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+say() { printf 'setup: %s\n' "$*" >&2; }
+
+is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]; }
+
+apt_get() {
+  local prefix=()
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || { say "run as root: apt-get $*"; return 1; }
+    prefix=(sudo)
+  fi
+  "${prefix[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@" >&2 </dev/null
+}
+
+update_package_lists() {
+  if [[ -z ${lists_updated:-} ]]; then
+    say "updating the package lists"
+    apt_get update
+    lists_updated=1
+  fi
+}
+
+install_missing() {
+  local package missing=()
+  for package in "$@"; do
+    is_installed "$package" || missing+=("$package")
+  done
+  if ((${#missing[@]} > 0)); then
+    say "installing ${missing[*]}"
+    update_package_lists
+    apt_get install -y --no-install-recommends --no-remove "${missing[@]}"
+  fi
+}
+
+# Sets llvm to the newest supported version that is installed, or else to the newest on offer.
+choose_llvm() {
+  for llvm in 22 21 20 19; do
+    if is_installed "clang-$llvm" && is_installed "llvm-$llvm-dev"; then
+      return
+    fi
+  done
+  update_package_lists
+  for llvm in 22 21 20 19; do
+    if [[ $(LC_ALL=C apt-cache policy "llvm-$llvm-dev") == *Candidate:\ [0-9]* ]]; then
+      return
+    fi
+  done
+  say "this system offers no LLVM 19 to 22; add the packages from apt.llvm.org, and try again"
+  return 1
+}
+
+install_build_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "this is not Debian or Ubuntu, so nothing is installed; docs/building.md lists what is needed"
+    return
+  fi
+  choose_llvm
+  local openmp=()
+  # The versions of this package exclude each other, and the user's stays.
+  dpkg-query -W -f '${db:Status-Status}\n' 'libomp-*-dev' 2>/dev/null |
+    grep -qx installed || openmp=("libomp-$llvm-dev")
+  install_missing g++ cmake ninja-build pkg-config "clang-$llvm" "llvm-$llvm-dev" "${openmp[@]}" \
+    libbenchmark-dev libcli11-dev libeigen3-dev libfmt-dev libhwloc-dev libxbyak-dev \
+    libyaml-cpp-dev nlohmann-json3-dev
+}
+
+# build PRESET: silent if all is up to date.
+build() (
+  cd "$root" || exit
+  mkdir -p build
+  exec 9>build/.lock
+  flock 9
+  if [[ ! -f build/build.ninja || $1 != default ]]; then
+    cmake --preset "$1" --log-level=WARNING >&2
+  fi
+  if [[ $(cmake --build --preset "$1" -- -n) != *"no work to do"* ]]; then
+    say "building; the first time takes a few minutes"
+    cmake --build --preset "$1" --parallel "$(nproc)" >&2
+  fi
+)

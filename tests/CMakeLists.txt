@@ -1,0 +1,53 @@
+find_package(GTest REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+include(GoogleTest)
+
+add_library(roofline_test_support STATIC support/fake_target.cpp support/harness.cpp)
+target_link_libraries(roofline_test_support PUBLIC roofline_api GTest::gmock GTest::gtest_main)
+target_compile_definitions(roofline_test_support PRIVATE
+  SOURCE_DIR="${PROJECT_SOURCE_DIR}" BINARY_DIR="${PROJECT_BINARY_DIR}")
+# Optimising the tests would only slow their build.
+target_compile_options(roofline_test_support PUBLIC -O0)
+
+function(roofline_tests name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE roofline_test_support)
+  add_dependencies(${name} roofline roofline-microbench)
+  gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endfunction()
+
+roofline_tests(unit_tests
+  roofline/formats_test.cpp
+  roofline/placement_test.cpp
+  roofline/reports_test.cpp
+  microbench/peak_cache_test.cpp
+  microbench/resources_test.cpp
+  microbench/sampling_test.cpp
+  features/cache_test.cpp
+  features/time_tally_test.cpp
+  targets/x86/probes_test.cpp
+  cli/peaks_test.cpp)
+target_link_libraries(unit_tests PRIVATE PkgConfig::hwloc)
+
+if(ROOFLINE_CLANG)
+  roofline_tests(compiler_tests
+    features/counting_test.cpp
+    features/intrinsics_test.cpp
+    api/analyze_test.cpp
+    cli/analyze_test.cpp)
+  get_target_property(eigen_include Eigen3::Eigen INTERFACE_INCLUDE_DIRECTORIES)
+  target_compile_definitions(compiler_tests PRIVATE EIGEN_INCLUDE_DIR="${eigen_include}")
+else()
+  message(WARNING "Without LLVM, the tests of counting and of `roofline analyze` are skipped")
+endif()
+
+# roofline compiles these itself. The target is never built: it tells clang-tidy their flags.
+file(GLOB programs features/programs/*.c features/programs/*.cpp
+                   ${PROJECT_SOURCE_DIR}/examples/*.c ${PROJECT_SOURCE_DIR}/examples/*.cpp
+                   ${PROJECT_SOURCE_DIR}/benchmarks/*.c)
+add_library(analysed_programs OBJECT EXCLUDE_FROM_ALL ${programs})
+target_compile_options(analysed_programs PRIVATE -march=sapphirerapids)
+target_link_libraries(analysed_programs PRIVATE Eigen3::Eigen)
+
+add_test(NAME Architecture.FoldersUseOnlyThoseAbove
+         COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/architecture/order_test.py)

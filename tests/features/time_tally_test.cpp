@@ -1,0 +1,59 @@
+// Times and their errors, from scripted samples.
+#include "features/profile/time_tally.hpp"
+
+#include <random>
+
+#include "features/runtime/abi.hpp"
+#include "tests/support/harness.hpp"
+
+namespace roofline::testing {
+namespace {
+
+constexpr std::uint64_t kA = 1 << 16;
+constexpr std::uint64_t kB = 2 << 16;
+
+void repeat(profile::TimeTally& tally, int count, const std::vector<std::uint64_t>& markers) {
+  for (int i = 0; i < count; ++i) {
+    tally.add_sample(1, markers);
+  }
+}
+
+TEST(TimeTally, ALongStayIsInDoubtOnlyAtItsEnds) {
+  profile::TimeTally tally;
+  repeat(tally, 75, {kA});
+  repeat(tally, 25, {kA | abi::kInUncountedCall});
+  repeat(tally, 3, {kB});
+  repeat(tally, 1, {});
+  const Timing a = tally.timings().at(kA);
+  EXPECT_DOUBLE_EQ(a.seconds, 100);
+  EXPECT_DOUBLE_EQ(a.seconds_error, 1);
+  EXPECT_DOUBLE_EQ(uncounted_share(a), 0.25);
+  EXPECT_FALSE(too_short(a));
+  EXPECT_TRUE(too_short(tally.timings().at(kB)));
+}
+
+TEST(TimeTally, ThreadsOverlapAndWaitingIsApart) {
+  profile::TimeTally tally;
+  repeat(tally, 30, {kA, kA, abi::kOutside});
+  repeat(tally, 10, {kA, abi::kWaiting});
+  repeat(tally, 1, {});
+  const Timing a = tally.timings().at(kA);
+  EXPECT_DOUBLE_EQ(a.seconds, 40);
+  EXPECT_DOUBLE_EQ(a.thread_seconds, 70);
+  EXPECT_EQ(a.threads, 2);
+  EXPECT_DOUBLE_EQ(tally.waiting_seconds(), 10);
+}
+
+TEST(TimeTally, TheErrorOfAScatteredKernelIsBinomial) {
+  std::mt19937 random(7);
+  profile::TimeTally tally;
+  for (int i = 0; i < 20000; ++i) {
+    repeat(tally, 1, {random() % 5 == 0 ? kA : kB});
+  }
+  const double binomial = std::sqrt(20000 * 0.2 * 0.8);
+  EXPECT_NEAR(tally.timings().at(kA).seconds_error, binomial, 0.03 * binomial);
+  EXPECT_NEAR(tally.timings().at(kA).seconds, 4000, 3 * binomial);
+}
+
+}  // namespace
+}  // namespace roofline::testing

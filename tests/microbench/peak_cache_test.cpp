@@ -1,0 +1,107 @@
+// The peak cache: what it reuses, what it distrusts, and how it fails.
+#include <thread>
+
+#include "roofline/formats/files.hpp"
+#include "tests/support/harness.hpp"
+
+namespace roofline::testing {
+namespace {
+
+namespace fs = std::filesystem;
+
+class PeakCache : public ::testing::Test {
+ protected:
+  /// Returns how many probes ran.
+  std::size_t ask() {
+    sandbox.target->measured.clear();
+    sandbox.warnings.clear();
+    machine = api::peaks("fake", {.dtypes = {DType::fp32}, .threads = {1}}, sandbox.context);
+    return sandbox.target->measured.size();
+  }
+
+  [[nodiscard]] fs::path an_entry() const {
+    return fs::directory_iterator(sandbox.path("cache"))->path();
+  }
+
+  Sandbox sandbox;
+  Machine machine;
+};
+
+TEST_F(PeakCache, ServesUntilTheFingerprintChangesOrARefreshIsAsked) {
+  EXPECT_EQ(ask(), 2);
+  const Machine measured = machine;
+  EXPECT_EQ(ask(), 0);
+  EXPECT_EQ(machine, measured);
+  sandbox.target->version = "2";
+  EXPECT_EQ(ask(), 2);
+  sandbox.context.cache.refresh = true;
+  EXPECT_EQ(ask(), 2);
+  EXPECT_THAT(sandbox.warnings, IsEmpty());
+}
+
+TEST_F(PeakCache, AHastyFigureDoesNotServeAThoroughRequest) {
+  ask();
+  sandbox.context.cache.effort.least_rounds *= 2;
+  EXPECT_EQ(ask(), 2);
+  sandbox.context.cache.effort = {};
+  EXPECT_EQ(ask(), 0);
+}
+
+TEST_F(PeakCache, ADisturbedFigureStaysMarkedAndExpires) {
+  sandbox.target->disturbed = true;
+  ask();
+  EXPECT_EQ(ask(), 0);
+  EXPECT_TRUE(machine.compute.at(0).evidence.disturbed);
+  EXPECT_THAT(sandbox.warnings, ElementsAre(HasSubstr("disturbed")));
+  fs::last_write_time(an_entry(), fs::file_time_type::clock::now() - std::chrono::hours(1));
+  EXPECT_EQ(ask(), 1);
+}
+
+TEST_F(PeakCache, DamageCostsAWarningAndIsMended) {
+  ask();
+  const std::string whole = read_file(an_entry());
+  for (const std::string& damaged :
+       {std::string(), whole.substr(0, whole.size() / 2), std::string("[1]")}) {
+    write_file(an_entry(), damaged);
+    EXPECT_EQ(ask(), 1);
+    EXPECT_THAT(sandbox.warnings, ElementsAre(HasSubstr("damaged")));
+    EXPECT_EQ(ask(), 0);
+  }
+}
+
+TEST_F(PeakCache, AFolderThatCannotBeWrittenCostsAWarning) {
+  sandbox.context.cache.folder = sandbox.write("file", "") / "below";
+  EXPECT_EQ(ask(), 2);
+  EXPECT_EQ(machine.compute.size(), 2);
+  EXPECT_THAT(sandbox.warnings, ElementsAre(HasSubstr("not cached")));
+}
+
+TEST_F(PeakCache, AFailedProbeIsNamedAndTheOthersAreKept) {
+  sandbox.target->failing = {"fp32-scalar-add-t1"};
+  ask();
+  EXPECT_EQ(machine.compute.size(), 1);
+  EXPECT_THAT(sandbox.warnings, ElementsAre("fp32-scalar-add-t1 could not be measured: it broke"));
+  EXPECT_EQ(ask(), 1);
+}
+
+TEST_F(PeakCache, ManyAskersShareOneMeasurement) {
+  std::array<FakeTarget, 8> targets;
+  {
+    std::vector<std::jthread> askers;
+    askers.reserve(targets.size());
+    for (const FakeTarget& target : targets) {
+      askers.emplace_back([&] {
+        EXPECT_EQ(
+            obtain("fake", target, target.probes(1), sandbox.context.cache, {}).compute.size(), 4);
+      });
+    }
+  }
+  std::size_t measured = 0;
+  for (const FakeTarget& target : targets) {
+    measured += target.measured.size();
+  }
+  EXPECT_EQ(measured, FakeTarget().probes(1).size());
+}
+
+}  // namespace
+}  // namespace roofline::testing

@@ -1,0 +1,176 @@
+// Statistics, stopping and fitting, on invented samples.
+#include <atomic>
+#include <random>
+
+#include "microbench/capacity.hpp"
+#include "microbench/experiment.hpp"
+#include "microbench/team_stopwatch.hpp"
+#include "tests/support/harness.hpp"
+
+namespace roofline::testing {
+namespace {
+
+using namespace microbench;
+
+/// A routine's rate is its work for an iteration, less a random loss if it is labelled "noisy".
+class ScriptedStopwatch final : public Stopwatch {
+ public:
+  std::vector<Sample> take(const Routine& routine, int count, double seconds) override {
+    turns.push_back(routine.label);
+    now_ += count * seconds;
+    std::vector<Sample> samples;
+    for (int i = 0; i < count; ++i) {
+      const double loss =
+          routine.label == "noisy" ? std::pow(static_cast<double>(++noisy_samples_), -0.5) : 0;
+      samples.push_back({routine.work_per_iteration * seconds * (loss > 0 ? loss : 1), seconds});
+    }
+    return samples;
+  }
+  [[nodiscard]] double elapsed_seconds() const override { return now_; }
+
+  std::vector<std::string> turns;
+
+ private:
+  double now_ = 0;
+  int noisy_samples_ = 0;
+};
+
+constexpr Effort kEffort{.sample_seconds = 1,
+                         .samples_per_round = 8,
+                         .least_rounds = 4,
+                         .overtime = 1,
+                         .least_seconds = 0};
+
+std::vector<Finding> run(const std::vector<Experiment>& experiments, ScriptedStopwatch& stopwatch,
+                         const Effort& effort = kEffort) {
+  std::vector<double> shares;
+  auto findings = run_experiments(experiments, effort, stopwatch,
+                                  [&](double share) { shares.push_back(share); });
+  EXPECT_TRUE(std::ranges::is_sorted(shares));
+  EXPECT_EQ(shares.back(), 1);
+  return findings;
+}
+
+Routine routine(const std::string& label, double rate) {
+  return {.label = label, .work_per_iteration = rate};
+}
+
+TEST(Statistics, AFewCleanSamplesOutweighManyDisturbedOnes) {
+  std::mt19937 random(8);
+  std::vector<Sample> samples;
+  for (int i = 0; i < 400; ++i) {
+    const double clock = 3e9 + (1e6 * i);
+    samples.push_back(
+        {(i % 50 == 0 ? 16 : 9 + (static_cast<double>(random() % 500) / 100)) * clock, 1, clock});
+  }
+  const Summary summary = summarise(samples, 0.004);
+  EXPECT_TRUE(summary.steady);
+  EXPECT_DOUBLE_EQ(summary.work_per_cycle.value(), 16);
+  EXPECT_DOUBLE_EQ(summary.clock_hz.value(), 3.35e9);
+  EXPECT_DOUBLE_EQ(summary.best, 16 * 3.35e9);
+}
+
+TEST(Statistics, ASteadyPlateauUnderAFewFasterSamplesIsNotSteady) {
+  std::vector<Sample> samples(100, {14, 1});
+  EXPECT_TRUE(summarise(samples, 0.004).steady);
+  samples.push_back({16, 1});
+  const Summary summary = summarise(samples, 0.004);
+  EXPECT_FALSE(summary.steady);
+  EXPECT_DOUBLE_EQ(summary.sustained, 1416.0 / 101);
+  EXPECT_DOUBLE_EQ(summary.spread, 0.125);
+}
+
+TEST(Statistics, TheClockIgnoresDisturbedReadingsAndFollowsAChange) {
+  std::vector<double> readings(20, 3);
+  readings.resize(40, 2);
+  readings[4] = readings[5] = 1;
+  const std::vector<double> clock = undisturbed_clock(readings);
+  ASSERT_EQ(clock.size(), 39);
+  EXPECT_EQ(clock[4], 3);
+  EXPECT_EQ(clock[30], 2);
+}
+
+TEST(Experiments, TakeTurnsAndStopWhenSteady) {
+  ScriptedStopwatch stopwatch;
+  const auto findings = run({{{routine("a", 5)}}, {{routine("b", 7)}}}, stopwatch);
+  EXPECT_THAT(stopwatch.turns, ElementsAre("a", "b", "a", "b", "a", "b", "a", "b"));
+  EXPECT_EQ(findings.at(1).summary.best, 7);
+  EXPECT_EQ(findings.at(1).summary.samples, 32);
+}
+
+TEST(Experiments, TheFastestVariantWinsAndSlowOnesCostLittle) {
+  ScriptedStopwatch stopwatch;
+  const auto findings = run(
+      {{{routine("slow", 1), routine("b", 8), routine("fast", 9), routine("d", 2)}}}, stopwatch);
+  EXPECT_EQ(findings.at(0).variant, 2);
+  EXPECT_EQ(std::ranges::count(stopwatch.turns, "slow"), 1);
+}
+
+TEST(Experiments, OnlyTheUnsteadyGetOvertimeAndItIsBounded) {
+  ScriptedStopwatch stopwatch;
+  const auto findings = run({{{routine("calm", 5)}}, {{routine("noisy", 5)}}}, stopwatch);
+  EXPECT_EQ(std::ranges::count(stopwatch.turns, "calm"), 4);
+  EXPECT_EQ(stopwatch.elapsed_seconds(), 2 * 64);
+  EXPECT_TRUE(findings.at(0).summary.steady);
+  EXPECT_FALSE(findings.at(1).summary.steady);
+}
+
+TEST(Experiments, ALoneProbeIsSpreadOverTheLeastTime) {
+  ScriptedStopwatch stopwatch;
+  Effort effort = kEffort;
+  effort.least_seconds = 80;
+  run({{{routine("a", 5)}}}, stopwatch, effort);
+  EXPECT_EQ(stopwatch.elapsed_seconds(), 80);
+}
+
+TEST(Balance, MembersThatSitAlikeGetEqualWork) {
+  const std::vector<Cpu> cpus = {{0, 0}, {1, 1}, {2, 2, 0, 1}, {3, 3}, {4, 3}};
+  EXPECT_THAT(balance(cpus, {1, 1.3, 4, 2, 2.2}, 100), ElementsAre(100, 100, 25, 50, 50));
+}
+
+TEST(Team, PinsEveryMemberAndGivesTheCallerItsAffinityBack) {
+  const Resources before = host_resources();
+  {
+    Team team(team_cpus(before, std::min(4, usable_threads(before))));
+    std::atomic<int> in_place = 0;
+    team.run(
+        [&](int member) { in_place += sched_getcpu() == team.cpus()[member].os_index ? 1 : 0; });
+    EXPECT_EQ(in_place, team.size());
+  }
+  EXPECT_EQ(host_resources().cpus.size(), before.cpus.size());
+}
+
+/// Reads at each rate up to its size, with 3% of noise.
+std::vector<Capacity> capacities_of(const std::map<double, double>& rate_up_to, unsigned seed) {
+  std::mt19937 random(seed);
+  std::vector<SweepPoint> sweep;
+  for (int step = 0; step < 29; ++step) {
+    const double bytes = 8192 * std::exp2(step / 2.0);
+    sweep.push_back({bytes, rate_up_to.lower_bound(bytes)->second *
+                                (1 - (static_cast<double>(random() % 30) / 1000))});
+  }
+  return capacities_from(
+      sweep,
+      {.caches = {{{Level::l1, 32 << 10}}, {{Level::l2, 1 << 20}}, {{Level::l3, 32 << 20}}}});
+}
+
+TEST(Capacity, ReportedSizesAreConfirmedOrCutToTheirPlateau) {
+  for (unsigned seed = 0; seed < 10; ++seed) {
+    const auto honest =
+        capacities_of({{32 << 10, 200}, {1 << 20, 100}, {32 << 20, 60}, {1e12, 20}}, seed);
+    EXPECT_THAT(honest, ElementsAre(Capacity{Level::l1, 32 << 10}, Capacity{Level::l2, 1 << 20},
+                                    Capacity{Level::l3, 32 << 20}));
+    const auto crowded =
+        capacities_of({{32 << 10, 200}, {1 << 20, 100}, {8 << 20, 60}, {1e12, 20}}, seed);
+    EXPECT_NEAR(crowded.at(2).bytes, 10 << 20, 1 << 20);
+    const auto blurred =
+        capacities_of({{32 << 10, 200}, {1 << 20, 100}, {8 << 20, 95}, {1e12, 20}}, seed);
+    EXPECT_EQ(blurred.at(1), (Capacity{Level::l2, 1 << 20, false}));
+    EXPECT_NEAR(blurred.at(2).bytes, 10 << 20, 1 << 20);
+    EXPECT_THAT(capacities_of({{1e12, 20}}, seed),
+                Each(::testing::Field(&Capacity::resolved, false)));
+  }
+}
+
+}  // namespace
+}  // namespace roofline::testing

@@ -1,0 +1,98 @@
+// A scratch folder, and ways to run the library and the programs in it.
+#include "tests/support/harness.hpp"
+
+#include <fcntl.h>
+
+#include <stdexcept>
+
+#include "roofline/formats/files.hpp"
+
+namespace roofline::testing {
+
+namespace fs = std::filesystem;
+
+fs::path source_path(const std::string& relative) {
+  return fs::path(SOURCE_DIR) / relative;
+}
+fs::path built_path(const std::string& relative) {
+  return fs::path(BINARY_DIR) / relative;
+}
+
+Sandbox::Sandbox() {
+  context.installation = api::installation_at(BINARY_DIR);
+  context.registry.add("fake", target);
+  context.cache.folder = path("cache");
+  context.observer.note = [this](const std::string& text) { notes.push_back(text); };
+  context.observer.warning = [this](const std::string& text) { warnings.push_back(text); };
+}
+
+fs::path Sandbox::write(const std::string& name, const std::string& content) const {
+  fs::create_directories(path(name).parent_path());
+  write_file(path(name), content);
+  return path(name);
+}
+
+Result Sandbox::analyze(api::AnalyzeRequest request) {
+  const api::File nothing = api::File::open("/dev/null", O_RDWR);
+  request.target = "fake";
+  request.program_output = nothing.descriptor();
+  request.program_input = request.program_input < 0 ? nothing.descriptor() : request.program_input;
+  return api::analyze(request, context);
+}
+
+Result Sandbox::count(const fs::path& source, const std::vector<std::string>& flags) {
+  return analyze({.sources = {source}, .flags = flags, .traffic = false});
+}
+
+Output Sandbox::run(const std::vector<std::string>& words) const {
+  const api::TemporaryFolder streams;
+  const api::File nothing = api::File::open("/dev/null", O_RDONLY);
+  const api::File out = api::File::open(streams.path() / "out", O_WRONLY | O_CREAT);
+  const api::File err = api::File::open(streams.path() / "err", O_WRONLY | O_CREAT);
+  api::Command command{
+      .arguments = {"/usr/bin/env", "-C", path()},
+      .environment = {{"ROOFLINE_CACHE_DIR", path("cache")}, {"COLUMNS", "120"}, {"LC_ALL", "C"}},
+      .input = nothing.descriptor(),
+      .output = out.descriptor(),
+      .errors = err.descriptor()};
+  command.arguments.insert(command.arguments.end(), words.begin(), words.end());
+  const int status = api::Process(command).wait().status();
+  return {status, read_file(streams.path() / "out"), read_file(streams.path() / "err")};
+}
+
+Output Sandbox::roofline(std::vector<std::string> words) const {
+  words.insert(words.begin(), built_path("bin/roofline"));
+  return run(words);
+}
+
+const PlacedKernel& loop_named(const Result& result, const std::string& name) {
+  const auto matches = [&](const PlacedKernel& entry) {
+    return entry.kernel.is_loop && entry.kernel.name == name;
+  };
+  if (const auto count = std::ranges::count_if(result.kernels, matches); count != 1) {
+    throw std::runtime_error(std::to_string(count) + " loop kernels are named " + name);
+  }
+  return *std::ranges::find_if(result.kernels, matches);
+}
+
+Workload work_in(const Result& result, const std::string& name) {
+  Workload sum{.bytes = {{Level::l1, {}}}};
+  const auto add_all = [](auto& to, const auto& from) {
+    for (const auto& [key, count] : from) {
+      to[key] += count;
+    }
+  };
+  for (const auto& [kernel, placement] : result.kernels) {
+    if (kernel.name == name) {
+      add_all(sum.operations, kernel.work.operations);
+      add_all(sum.math_calls, kernel.work.math_calls);
+      add_all(sum.uncounted_calls, kernel.work.uncounted_calls);
+      add_all(sum.uncounted_instructions, kernel.work.uncounted_instructions);
+      sum.bytes[Level::l1].read += kernel.work.bytes.at(Level::l1).read;
+      sum.bytes[Level::l1].written += kernel.work.bytes.at(Level::l1).written;
+    }
+  }
+  return sum;
+}
+
+}  // namespace roofline::testing
