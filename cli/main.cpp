@@ -118,11 +118,11 @@ int run(std::vector<std::string> words) {
 
   catch_interrupts();
   const api::Installation installation = api::own_installation();
+  const Effort effort = api::load_preset(installation, shared.preset);
   const api::Context context{
       .installation = installation,
       .registry = api::isolated(api::native_registry(), installation.probe_child, &interrupts),
-      .cache = {microbench::default_cache_folder(), api::load_preset(installation, shared.preset),
-                shared.refresh},
+      .cache = {microbench::default_cache_folder(), effort, shared.refresh},
       .observer = console_observer(),
       .interrupts = &interrupts};
   return analyze_command->parsed() ? run_analyze(analyze, shared, context)

@@ -2,6 +2,7 @@
 #include "roofline/formats/machine_file.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "roofline/formats/fields.hpp"
 
@@ -194,6 +195,28 @@ auto read_list(const Json& json, const char* key, const Read& read,
   return entries;
 }
 
+/// The simulator builds these, so they must be caches that could exist.
+std::vector<Cache> read_caches(const Json& device) {
+  constexpr std::int64_t kLargest = std::int64_t{4} << 30U;
+  std::vector<Cache> caches;
+  for_each_entry(device, "caches", [&](const Json& entry) {
+    const Cache cache = read_cache(entry);
+    if (cache.level == Level::dram || cache.level != kLevels.at(caches.size()).id) {
+      throw Error("the caches must be l1, l2 and l3, in that order");
+    }
+    if (!std::has_single_bit(static_cast<unsigned>(cache.line_bytes)) || cache.line_bytes < 16 ||
+        cache.line_bytes > 4096 || (!caches.empty() && cache.line_bytes != caches[0].line_bytes)) {
+      throw Error(
+          "'line_bytes' must be a power of two from 16 to 4096, and the same at each level");
+    }
+    if (cache.bytes > kLargest || cache.bytes < std::int64_t{cache.ways} * cache.line_bytes) {
+      throw Error("'bytes' must be at least one line for each way, and at most 4 GiB");
+    }
+    caches.push_back(cache);
+  });
+  return caches;
+}
+
 }  // namespace
 
 Json op_kind_to_json(const OpKind& kind) {
@@ -248,14 +271,16 @@ Machine machine_from_json(const Json& json) {
     throw Error("'device' is missing");
   }
   const Json& device = json["device"];
-  Machine machine{.target = field<std::string>(json, "target"),
-                  .device = {.name = field<std::string>(device, "name"),
-                             .caches = read_list(device, "caches", read_cache, {})},
-                  .compute = read_list(json, "compute", read_compute, {"ops_per_second"}),
-                  .memory = read_list(json, "memory", read_memory,
-                                      {"bytes_per_second", "traffic_bytes_per_second"}),
-                  .overheads = read_list(json, "overheads", read_overhead, {"seconds"}),
-                  .capacities = read_list(json, "capacities", read_capacity, {"bytes"})};
+  // GCC 12 destroys a nested aggregate twice if a later initialiser throws, so these are assigned.
+  Machine machine;
+  machine.target = field<std::string>(json, "target");
+  machine.device.name = field<std::string>(device, "name");
+  machine.device.caches = read_caches(device);
+  machine.compute = read_list(json, "compute", read_compute, {"ops_per_second"});
+  machine.memory =
+      read_list(json, "memory", read_memory, {"bytes_per_second", "traffic_bytes_per_second"});
+  machine.overheads = read_list(json, "overheads", read_overhead, {"seconds"});
+  machine.capacities = read_list(json, "capacities", read_capacity, {"bytes"});
   for_each_entry(device, "capabilities", [&](const Json& entry) {
     machine.device.capabilities.push_back(convert<std::string>(entry, "capabilities"));
   });

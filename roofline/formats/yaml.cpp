@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -124,7 +125,10 @@ Json parse_yaml(const std::string& text) {
 }
 
 Json read_document(const std::filesystem::path& path) {
-  const std::string text = read_file(path);
+  std::string text = read_file(path);
+  if (text.find('\n') == std::string::npos) {
+    std::ranges::replace(text, '\r', '\n');
+  }
   try {
     // YAML holds all of JSON, except for characters escaped as surrogate pairs.
     const auto shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {

@@ -157,7 +157,6 @@ constexpr auto kInstructions = std::to_array<Instruction>({
     {"paddb", 8, BOTH(paddb), kAdd<uint8_t>},
     {"pmullq", 64, AVX(pmullq), nullptr, kMul<uint64_t>},
     {"pmulld", 32, BOTH(pmulld), kMul<uint32_t>},
-    {"pmullw", 16, BOTH(pmullw), kMul<uint16_t>},
     {"pmuludq", 64, BOTH(pmuludq), multiply_low_halves},
     {"pmaddwd", 32, BOTH(pmaddwd), dot<int16_t, int16_t, false>},
     {"pmaddubsw", 16, BOTH(pmaddubsw), saturating_dot},

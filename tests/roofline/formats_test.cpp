@@ -101,6 +101,23 @@ TEST(MachineFile, ErrorsNameTheFileAndTheCause) {
   }
 }
 
+TEST(MachineFile, AnyOneBadValueIsAnErrorAndNoCrash) {
+  Machine machine = FakeTarget().machine();
+  machine.device.name = "a name too long to be stored inside its string";
+  machine.compute.resize(1);
+  machine.memory.resize(1);
+  const Json whole = machine_to_json(machine);
+  const Json values = whole.flatten();
+  for (const auto& entry : values.items()) {
+    Json damaged = whole;
+    damaged[Json::json_pointer(entry.key())] = Json::array({Json::array()});
+    EXPECT_THROW(machine_from_json(damaged), Error) << entry.key();
+  }
+  machine.device.caches[1].line_bytes = 48;
+  EXPECT_THAT([&] { machine_from_json(machine_to_json(machine)); },
+              ThrowsMessage<Error>(HasSubstr("power of two")));
+}
+
 TEST(Presets, StandardIsTheDefaultAndMistakesAreNamed) {
   const api::Installation installation = Sandbox().context.installation;
   EXPECT_EQ(api::load_preset(installation, "standard"), Effort{});
