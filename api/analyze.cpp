@@ -123,6 +123,9 @@ class Analysis {
     if (first.ending.signal != 0 || first.ending.interrupted) {
       return "a program that did not finish is not run again";
     }
+    if (first.used_up_input) {
+      return "the program read input that a second run would lack; redirect that from a file";
+    }
     try {
       const Device device = cache_model();
       if (context_->interrupts != nullptr && context_->interrupts->count > 0) {

@@ -52,6 +52,8 @@ std::vector<std::string> command_for(const Build& build, const Installation& ins
                              "-fpass-plugin=" + installation.plugin.string()});
   if (fs::exists(installation.openmp / "omp.h")) {
     words.insert(words.end(), {"-idirafter", installation.openmp, "-L", installation.openmp});
+    // Clang calls this after a dynamic schedule, and libomp has it only from version 19.
+    words.emplace_back("-Wl,--defsym=__kmpc_dispatch_deinit=roofline_rt_nothing");
   }
   if (traces) {
     words.insert(words.end(),

@@ -3,10 +3,15 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/inotify.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <chrono>
+#include <csignal>
 #include <fstream>
 
 #include "features/profile/traffic.hpp"
@@ -25,6 +30,39 @@ std::optional<off_t> position_if_repeatable(int input) {
       fstat(input, &status) == 0 &&
       (S_ISREG(status.st_mode) || (S_ISCHR(status.st_mode) && isatty(input) == 0));
   return repeatable ? std::optional(lseek(input, 0, SEEK_CUR)) : std::nullopt;
+}
+
+/// Notices reads from a pipe or terminal, without standing between it and the program.
+class InputWatch {
+ public:
+  explicit InputWatch(int input)
+      : input_(input), waiting_(waiting_bytes()), events_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
+    inotify_add_watch(events_.descriptor(), fmt::format("/proc/self/fd/{}", input).c_str(),
+                      IN_ACCESS);
+  }
+
+  [[nodiscard]] bool was_read() const {
+    int event_bytes = 0;
+    ioctl(events_.descriptor(), FIONREAD, &event_bytes);
+    return event_bytes > 0 || waiting_bytes() < waiting_;
+  }
+
+ private:
+  [[nodiscard]] int waiting_bytes() const {
+    int bytes = 0;
+    ioctl(input_, FIONREAD, &bytes);
+    return bytes;
+  }
+
+  int input_;
+  int waiting_;
+  File events_;
+};
+
+bool has_live_process(const abi::Header& header) {
+  return std::ranges::any_of(
+      std::span(header.slots).first(std::min<std::size_t>(header.slots_used, abi::kSlotCount)),
+      [](const abi::Slot& slot) { return slot.process > 0 && kill(slot.process, 0) == 0; });
 }
 
 struct CpuTicks {
@@ -62,6 +100,9 @@ std::optional<std::string> why_partial(const Ending& ending, const abi::Header& 
     return fmt::format("the program had over {} threads at once, or too many counters",
                        abi::kSlotCount);
   }
+  if (has_live_process(header)) {
+    return "a child of the program was still running when it ended";
+  }
   if (!header.exited) {
     return header.slots_used == 0
                ? "no counted code ran, or it could not open its counters in /proc"
@@ -77,10 +118,13 @@ FirstRun run_counted(Command command) {
   command.environment[abi::kMappingVariable] = mapping.path();
   FirstRun run{.input_start = position_if_repeatable(input_of(command))};
   const CpuTicks before = read_ticks();
+  const InputWatch input(input_of(command));
+  const auto start = std::chrono::steady_clock::now();
   Process program(command);
-  run.counts = profile::watch_counted_run(mapping, [&] { return program.is_running(); });
+  run.counts = profile::watch_counted_run(mapping, start, [&] { return program.is_running(); });
   run.ending = program.wait();
   run.stolen_share = stolen_share(before, read_ticks());
+  run.used_up_input = !run.input_start && input.was_read();
   run.partial = why_partial(run.ending, mapping.header());
   return run;
 }

@@ -14,7 +14,8 @@ struct FirstRun {
   profile::CountedRun counts;
   Ending ending;
   std::optional<std::string> partial;
-  double stolen_share = 0;  ///< Of the CPU time wanted meanwhile, what a hypervisor withheld.
+  double stolen_share = 0;     ///< Of the CPU time wanted meanwhile, what a hypervisor withheld.
+  bool used_up_input = false;  ///< It read from a pipe or a terminal.
   std::optional<off_t> input_start;  ///< Where it began to read, if its input can be read again.
 };
 

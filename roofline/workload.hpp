@@ -56,7 +56,7 @@ struct Timing {
   double thread_seconds = 0;     ///< Summed over threads.
   double uncounted_seconds = 0;  ///< The part of `thread_seconds` inside calls to uncounted code.
   std::int64_t samples = 0;
-  int threads = 1;  ///< The most that were seen in it at once.
+  int threads = 1;  ///< The most in it at once, leaving out the top tenth of its thread time.
 };
 
 /// Whether there are too few samples to base a rate on.

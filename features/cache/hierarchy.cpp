@@ -68,6 +68,10 @@ Core::Core(std::vector<SetArray*> levels, int line_bytes)
 
 void Core::access(std::uint64_t address, std::uint64_t bytes, Use use, Traffic& traffic) {
   const std::uint64_t end = address + bytes;
+  if (use == Use::bypass) {
+    traffic[levels_.size() - 1].written_back += (end >> line_shift_) - (address >> line_shift_);
+    return;
+  }
   for (std::uint64_t line = address >> line_shift_; line << line_shift_ < end; ++line) {
     const bool in_part = line << line_shift_ < address || (line + 1) << line_shift_ > end;
     touch(0, line, use == Use::overwrite && in_part ? Use::write : use, traffic);

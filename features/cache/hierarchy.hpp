@@ -23,6 +23,7 @@ enum class Use : std::uint8_t {
   read,
   write,
   overwrite,  ///< A write of whole lines, which need not be fetched first.
+  bypass,     ///< A non-temporal write, which goes to memory a line at a time and is not cached.
 };
 
 class SetArray;

@@ -5,6 +5,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
+#include <sys/syscall.h>
 
 #include <bit>
 
@@ -64,6 +65,14 @@ bool handles_numbers(const CallBase& call) {
 
 bool has_part(StringRef name, std::initializer_list<StringRef> parts) {
   return any_of(split(name, '.'), [&](StringRef part) { return is_contained(parts, part); });
+}
+
+/// The C++ library's barriers and atomic waits make this system call inline.
+bool is_futex_call(const CallBase& call, StringRef symbol) {
+  const auto* number = symbol == "syscall" && !call.arg_empty()
+                           ? dyn_cast<ConstantInt>(call.getArgOperand(0))
+                           : nullptr;
+  return number != nullptr && number->getZExtValue() == SYS_futex;
 }
 
 class Classifier {
@@ -137,7 +146,7 @@ class Classifier {
     } else if (const auto math = math_function(symbol)) {
       add_math_call(effect, *math, call);
     } else {
-      effect.transfer = transfer_to(symbol);
+      effect.transfer = is_futex_call(call, symbol) ? Transfer::waiting : transfer_to(symbol);
       if (effect.transfer == Transfer::uncounted) {
         effect.add_named(Item::Kind::call, symbol.str());
       }

@@ -139,9 +139,10 @@ bool DataFlow::produces_data(const Instruction& instruction) const {
   if (!computes(instruction) || any_of(instruction.operand_values(), is_floating)) {
     return true;
   }
-  // A random-number generator or a hash makes data from a constant seed.
-  const unsigned opcode = instruction.getOpcode();
-  return (opcode == Instruction::Mul || opcode == Instruction::Xor) && feeds_itself(instruction);
+  // A random-number generator, a hash or Euclid's algorithm makes data from any seed.
+  return is_contained({Instruction::Mul, Instruction::Xor, Instruction::URem, Instruction::SRem},
+                      instruction.getOpcode()) &&
+         feeds_itself(instruction);
 }
 
 bool DataFlow::feeds_itself(const Instruction& instruction) const {

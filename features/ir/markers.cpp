@@ -3,6 +3,7 @@
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/IR/CFG.h>
+#include <llvm/IR/InstIterator.h>
 
 #include <optional>
 
@@ -97,16 +98,41 @@ DenseMap<const BasicBlock*, Marker> markers_on_entry(Function& function, const N
   return known;
 }
 
+bool follows_tail_call(const BasicBlock& returning) {
+  const auto ends_in_one = [](const BasicBlock* block) {
+    const Instruction* last = block->getTerminator()->getPrevNode();
+    return last != nullptr && is_tail_call(*last);
+  };
+  return ends_in_one(&returning) || any_of(predecessors(&returning), ends_in_one);
+}
+
+/// Whether tail calls from the function could go on without end, and so must stay jumps.
+bool may_jump_forever(const Function& function) {
+  SmallPtrSet<const Function*, 8> seen;
+  SmallVector<const Function*> pending = {&function};
+  while (!pending.empty()) {
+    for (const Instruction& instruction : instructions(pending.pop_back_val())) {
+      if (!is_tail_call(instruction)) {
+        continue;
+      }
+      const auto& call = cast<CallInst>(instruction);
+      const Function* callee = call.getCalledFunction();
+      if (call.isMustTailCall() ||
+          (!function.doesNotRecurse() && (call.isIndirectCall() || callee == &function))) {
+        return true;
+      }
+      if (callee != nullptr && seen.insert(callee).second) {
+        pending.push_back(callee);
+      }
+    }
+  }
+  return false;
+}
+
 /// Counted callers put their own marker back. Others cannot, so whatever they may call does.
-bool restores_marker(const Function& function, const Effects& effects, const LoopInfo& loops) {
-  const bool may_recurse_forever = any_of(effects, [](const auto& entry) {
-    const auto* call = dyn_cast<CallInst>(entry.first);
-    return entry.second.transfer != Transfer::none && is_tail_call(*entry.first) &&
-           (entry.second.transfer == Transfer::counted || call->isIndirectCall() ||
-            call->isMustTailCall());
-  });
-  return !may_recurse_forever && (function.hasAddressTaken() || function.getName() == "main" ||
-                                  (!function.hasLocalLinkage() && !loops.empty()));
+bool may_have_uncounted_caller(const Function& function, const LoopInfo& loops) {
+  return function.hasAddressTaken() || function.getName() == "main" ||
+         (!function.hasLocalLinkage() && !loops.empty());
 }
 
 }  // namespace
@@ -117,7 +143,8 @@ void add_markers(Function& function, const Effects& effects, const KernelMap& ke
   if (needs.empty()) {
     return;
   }
-  const bool restores = restores_marker(function, effects, loops);
+  const bool restores = may_have_uncounted_caller(function, loops);
+  const bool jumps = restores && may_jump_forever(function);
   IRBuilder<> builder(counters->getNextNode());
   static_assert(offsetof(abi::Counters, marker) == 0);
   Value* address = builder.CreateLoad(builder.getPtrTy(), counters);
@@ -127,13 +154,16 @@ void add_markers(Function& function, const Effects& effects, const KernelMap& ke
   for (BasicBlock& block : function) {
     Marker held = on_entry.contains(&block) ? on_entry.lookup(&block) : kUnknown;
     for (const Need& need : needs.lookup(&block)) {
-      if (need.marker && *need.marker != held) {
-        builder.SetInsertPoint(need.before);
+      builder.SetInsertPoint(need.before);
+      if (jumps && need.after == kUnknown && is_tail_call(*need.before)) {
+        builder.CreateStore(callers, address, true);
+      } else if (need.marker && *need.marker != held) {
         builder.CreateStore(builder.getInt64(*need.marker), address, true);
       }
       held = need.after;
     }
-    if (restores && isa<ReturnInst>(block.getTerminator())) {
+    if (restores && isa<ReturnInst>(block.getTerminator()) &&
+        !(jumps && follows_tail_call(block))) {
       builder.SetInsertPoint(block.getTerminator());
       builder.CreateStore(callers, address, true);
     }

@@ -83,6 +83,8 @@ constexpr StringLiteral kWaitingFunctions =
     "__kmpc_fork_call __kmpc_barrier __kmpc_cancel_barrier __kmpc_omp_taskwait pthread_join "
     "pthread_barrier_wait pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait sem_wait "
     "thrd_join sleep usleep nanosleep clock_nanosleep pause wait waitpid _ZNSt6thread4joinEv "
+    "pthread_mutex_lock pthread_rwlock_rdlock pthread_rwlock_wrlock sched_yield __kmpc_critical "
+    "__kmpc_reduce __kmpc_ordered omp_set_lock "
     "_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE";
 
 constexpr StringLiteral kLeavingFunctions =
@@ -131,7 +133,7 @@ std::optional<std::string> math_function(StringRef symbol) {
 }
 
 Transfer transfer_to(StringRef symbol) {
-  if (lists(kWaitingFunctions, symbol)) {
+  if (lists(kWaitingFunctions, symbol) || symbol.contains("_M_futex_wait")) {
     return Transfer::waiting;
   }
   return lists(kLeavingFunctions, symbol) ? Transfer::leaving : Transfer::uncounted;

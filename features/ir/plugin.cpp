@@ -51,7 +51,9 @@ void add_tracing(const Effects& effects, const KernelMap& kernels) {
     for (const Access& access : effect.accesses) {
       const FunctionCallee trace = instruction->getModule()->getOrInsertFunction(
           abi::kTraceFunction, builder.getVoidTy(), word, word, word);
-      Value* tag = builder.getInt64(kernels.of(*instruction) | (access.is_write ? abi::kWrite : 0));
+      const bool streams = instruction->hasMetadata(LLVMContext::MD_nontemporal);
+      const std::uint64_t write = abi::kWrite | (streams ? abi::kNonTemporal : 0);
+      Value* tag = builder.getInt64(kernels.of(*instruction) | (access.is_write ? write : 0));
       for (const Range& range : access.ranges(builder)) {
         builder.CreateCall(trace, {builder.CreatePtrToInt(range.address, word), range.bytes, tag});
       }

@@ -61,7 +61,8 @@ std::vector<std::uint32_t> unpack(const MDOperand& operand) {
 }  // namespace
 
 std::string source_name(StringRef symbol) {
-  std::string name = symbol.str();
+  // Clones for other targets have suffixes such as ".avx2.0".
+  std::string name = (symbol.starts_with(".") ? symbol : symbol.split('.').first).str();
   ItaniumPartialDemangler demangler;
   if (!demangler.partialDemangle(name.c_str()) && demangler.isFunction()) {
     char* text = demangler.getFunctionName(nullptr, nullptr);

@@ -55,7 +55,8 @@ bool did_anything(const Kernel& kernel) {
 
 }  // namespace
 
-CountedRun watch_counted_run(const Mapping& mapping, const std::function<bool()>& is_running) {
+CountedRun watch_counted_run(const Mapping& mapping, Clock::time_point start,
+                             const std::function<bool()>& is_running) {
   constexpr int kSamplesBetweenChecks = 16;
   const PreciseSleeps precise;
   // Uneven gaps keep the samples from falling into step with the program's own rhythm.
@@ -65,7 +66,6 @@ CountedRun watch_counted_run(const Mapping& mapping, const std::function<bool()>
   TimeTally tally;
   std::vector<std::uint64_t> markers;
   std::vector<std::uint64_t> last_markers;
-  const Clock::time_point start = Clock::now();
   Clock::time_point previous = start;
   for (int sample = 1; is_running(); ++sample) {
     const Clock::time_point now = Clock::now();

@@ -1,6 +1,7 @@
 // Watches a running program from outside: no signals, and no clock reads in its code.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <map>
 
@@ -16,6 +17,7 @@ struct CountedRun {
 };
 
 /// Samples the threads' markers until `is_running` says no, and then reads the counters.
-CountedRun watch_counted_run(const Mapping& mapping, const std::function<bool()>& is_running);
+CountedRun watch_counted_run(const Mapping& mapping, std::chrono::steady_clock::time_point start,
+                             const std::function<bool()>& is_running);
 
 }  // namespace roofline::profile

@@ -6,7 +6,6 @@
 // variance, and for one long stay it is just the doubt at both ends.
 #include "features/profile/time_tally.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "features/runtime/abi.hpp"
@@ -29,6 +28,7 @@ void TimeTally::add_sample(double gap_seconds, std::span<const std::uint64_t> ma
       Sum& sum = sums_[kernel];
       sum.time.seconds += gap_seconds / 2;
       sum.time.thread_seconds += presence.threads * gap_seconds / 2;
+      sum.thread_seconds_by_team[presence.threads] += presence.threads * gap_seconds / 2;
       sum.time.uncounted_seconds += presence.in_calls * gap_seconds / 2;
       sum.variance += other_end.contains(kernel) ? 0 : gap_seconds * gap_seconds / 2;
     }
@@ -36,9 +36,7 @@ void TimeTally::add_sample(double gap_seconds, std::span<const std::uint64_t> ma
   add_half_gap(previous_, present);
   add_half_gap(present, previous_);
   for (const auto& [kernel, presence] : present) {
-    Timing& time = sums_[kernel].time;
-    ++time.samples;
-    time.threads = std::max(time.threads, presence.threads);
+    ++sums_[kernel].time.samples;
   }
   previous_ = std::move(present);
 }
@@ -48,6 +46,15 @@ std::map<std::uint64_t, Timing> TimeTally::timings() const {
   for (const auto& [kernel, sum] : sums_) {
     timings[kernel] = sum.time;
     timings[kernel].seconds_error = std::sqrt(sum.variance);
+    // A brief parallel call should not put a serial kernel under the roofs of a whole team.
+    constexpr double kBrief = 0.1;
+    double in_smaller_teams = 0;
+    for (const auto& [threads, thread_seconds] : sum.thread_seconds_by_team) {
+      if (in_smaller_teams <= (1 - kBrief) * sum.time.thread_seconds) {
+        timings[kernel].threads = threads;
+      }
+      in_smaller_teams += thread_seconds;
+    }
   }
   return timings;
 }

@@ -29,6 +29,7 @@ class TimeTally {
   struct Sum {
     Timing time;
     double variance = 0;
+    std::map<int, double> thread_seconds_by_team;
   };
 
   std::unordered_map<std::uint64_t, Sum> sums_;

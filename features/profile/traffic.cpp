@@ -23,6 +23,14 @@ struct KernelState {
   cache::Footprint footprint;
 };
 
+/// A run that did far less or more work shows the same ratios only if both were repeating a pass.
+bool stands_for(const SimulatedTraffic& traffic, double requested) {
+  constexpr double kNearlyTheSame = 2;
+  constexpr double kLeastPasses = 3;
+  const auto [less, more] = std::minmax({traffic.bytes.at(Level::l1).total(), requested});
+  return more <= kNearlyTheSame * less || less >= kLeastPasses * traffic.footprint;
+}
+
 class Simulation {
  public:
   explicit Simulation(const Device& device) : hierarchy_(device), levels_(levels_of(device)) {}
@@ -94,7 +102,9 @@ class Simulation {
     }
     const std::uint64_t bytes = tag & abi::kBytesMask;
     cache::Use use = cache::Use::read;
-    if ((tag & abi::kWrite) != 0) {
+    if ((tag & abi::kNonTemporal) != 0) {
+      use = cache::Use::bypass;
+    } else if ((tag & abi::kWrite) != 0) {
       // The C library copies and fills long ranges with string or streaming stores.
       use = (tag & abi::kBulk) != 0 ? cache::Use::overwrite : cache::Use::write;
     }
@@ -152,7 +162,7 @@ void carry_over(const TrafficByKernel& traffic, const Device& device,
         work.bytes[level] = {};
       }
       work.footprint = 0;
-    } else if (found != traffic.end()) {
+    } else if (found != traffic.end() && stands_for(found->second, requested)) {
       const double scale = requested / found->second.bytes.at(Level::l1).total();
       for (const auto& [level, bytes] : found->second.bytes) {
         work.bytes.try_emplace(level, Bytes{bytes.read * scale, bytes.written * scale});

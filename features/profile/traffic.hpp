@@ -26,7 +26,7 @@ TrafficByKernel watch_traffic_run(const Mapping& mapping, const Device& device,
 bool same_work(const std::map<KernelId, Kernel>& kernels, const TrafficByKernel& traffic);
 
 /// A kernel that did another amount of work in the traffic run gets its traffic as a ratio to the
-/// bytes that it asked for, marked as estimated. One that did not run there gets none.
+/// bytes that it asked for, marked as estimated. One that did too little for that gets none.
 void carry_over(const TrafficByKernel& traffic, const Device& device,
                 std::map<KernelId, Kernel>& kernels);
 

@@ -33,6 +33,7 @@ inline constexpr std::uint64_t kWaiting = 2;          ///< At a barrier, join or
 inline constexpr std::uint64_t kBytesMask = 0x1FFF;
 inline constexpr std::uint64_t kMostAccessBytes = 0x1000;
 inline constexpr std::uint64_t kWrite = 0x8000;
+inline constexpr std::uint64_t kNonTemporal = 0x2000;
 inline constexpr std::uint64_t kBulk = 0x4000;  ///< Part of a long `memcpy` or `memset`.
 
 inline constexpr std::size_t kPageBytes = 4096;

@@ -267,6 +267,9 @@ extern "C" roofline::abi::Counters* roofline_rt_attach(roofline::abi::Module* mo
   return roofline::abi::attach(*module);
 }
 
+/// Stands in for a call that an older OpenMP library lacks and does not need.
+extern "C" void roofline_rt_nothing() {}
+
 extern "C" void roofline_rt_trace(std::uint64_t address, std::uint64_t bytes, std::uint64_t tag) {
   using namespace roofline::abi;
   if (bytes > kMostAccessBytes) {

@@ -72,13 +72,19 @@ std::string efficiency_cell(const Placement& placement) {
                      placement.above_roof ? "!" : "");
 }
 
+/// Short template arguments stay, since they may be all that tells two kernels apart.
+std::string short_name(const std::string& name) {
+  constexpr std::size_t kLongest = 32;
+  return name.size() <= kLongest ? name : without_template_arguments(name);
+}
+
 Row table_row(const Listed& listed) {
   const auto& [mark, kernel, placement] = listed;
   const std::string line = kernel.line > 0 ? fmt::format(":{}", kernel.line) : "";
   const std::optional<DType> dtype = dominant_dtype(kernel.work);
   const bool mixed = dtype && ops_by_dtype(kernel.work).at(*dtype) < 0.99 * total_ops(kernel.work);
   return {std::string(1, mark),
-          without_template_arguments(kernel.name) + (kernel.is_loop ? line : ""),
+          short_name(kernel.name) + (kernel.is_loop ? line : ""),
           std::filesystem::path(kernel.file).filename().string() + line,
           time_cell(kernel.time),
           dtype ? fmt::format("{}{}", name(*dtype), mixed ? "+" : "") : "-",
@@ -137,6 +143,13 @@ std::vector<std::string> notes_on(const Kernel& kernel, const Placement& placeme
   }
   if (!placement.unknown.empty()) {
     notes.push_back(fmt::format("bound unknown: {}", fmt::join(placement.unknown, ", ")));
+  }
+  if (work.traffic_origin == Origin::estimated) {
+    notes.emplace_back("traffic is an estimate: the second run did another amount of work");
+  }
+  if (placement.terms.empty() && placement.unknown.empty()) {
+    notes.emplace_back(
+        "no work on data to place; loop, branch and address arithmetic is not counted");
   }
   if (kernel.cut_short) {
     notes.emplace_back("the program ended here, so the loop in progress may be uncounted");

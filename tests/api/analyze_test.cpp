@@ -149,11 +149,13 @@ TEST(Pipeline, InputIsReadAgainFromAFileButNotGuessedFromAPipe) {
   ASSERT_EQ(write(ends[1], "500000", 6), 6);
   close(ends[1]);
   const api::File pipe(ends[0]);
+  sandbox.notes.clear();
   const Result from_pipe =
       sandbox.analyze({.sources = {source}, .program_input = pipe.descriptor()});
   EXPECT_EQ(total_ops(loop_named(from_pipe, "triad").kernel.work), (2 << 20) + 1e6);
   EXPECT_FALSE(loop_named(from_pipe, "triad").kernel.work.bytes.contains(Level::dram));
   EXPECT_THAT(from_pipe.warnings, Contains(HasSubstr("redirect that from a file")));
+  EXPECT_THAT(sandbox.notes, Each(Not(HasSubstr("again"))));
 }
 
 TEST(Pipeline, TrafficOfARunThatDidLessIsScaledAndMarked) {
@@ -166,6 +168,43 @@ TEST(Pipeline, TrafficOfARunThatDidLessIsScaledAndMarked) {
   const Workload& work = loop_named(result, "triad").kernel.work;
   EXPECT_EQ(work.traffic_origin, Origin::estimated);
   EXPECT_NEAR(work.bytes.at(Level::dram).read, 48 << 20, 1e4);
+}
+
+TEST(Pipeline, AGlimpseOfAKernelIsNotScaledUp) {
+  Sandbox sandbox;
+  const auto source = sandbox.write("a.c", fmt::format(R"(#include <stdio.h>
+    double a[1 << 20];
+    int main(void) {{ const long n = fopen("{}", "wx") ? 1 << 20 : 1000; for (long i = 0; i < n; ++i) a[i] += 1; }})",
+                                                       sandbox.path("ran").string()));
+  EXPECT_FALSE(loop_named(sandbox.analyze({.sources = {source}}), "main")
+                   .kernel.work.bytes.contains(Level::dram));
+}
+
+TEST(Pipeline, NonTemporalStoresGoStraightToMemory) {
+  Sandbox sandbox;
+  const Result result = sandbox.analyze({.sources = {sandbox.write("a.c", R"(#include <emmintrin.h>
+    _Alignas(64) double a[1024];
+    int main(void) {
+      for (int pass = 0; pass < 100; ++pass) {
+        for (int i = 0; i < 1024; i += 2) _mm_stream_pd(a + i, _mm_set1_pd(pass));
+        _mm_sfence();
+      }
+    })")}});
+  const Workload& work = loop_named(result, "main").kernel.work;
+  EXPECT_EQ(work.bytes.at(Level::dram), (Bytes{0, 819200}));
+  EXPECT_EQ(work.bytes.at(Level::l2).total(), 0);
+}
+
+TEST(Pipeline, AChildThatOutlivesTheProgramMakesTheResultPartial) {
+  Sandbox sandbox;
+  const Result result = sandbox.count(sandbox.write("a.c", R"(#include <unistd.h>
+    int main(void) {
+      int ends[2]; char byte;
+      if (pipe(ends) == 0 && fork() == 0) { write(ends[1], "x", 1); while (access(__FILE__, F_OK) == 0) usleep(1000); }
+      else read(ends[0], &byte, 1);
+    })"),
+                                      {});
+  EXPECT_THAT(result.program.partial.value_or(""), HasSubstr("still running"));
 }
 
 TEST(Pipeline, ASavedMachineIsUsedInPlaceOfProbes) {

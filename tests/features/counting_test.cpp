@@ -216,7 +216,7 @@ TEST(Counting, OpenMpBodiesHaveTheNameOfTheirFunction) {
   const auto source = sandbox.write("omp.cpp", R"(#include <omp.h>
     double a[100003];
     namespace physics { void advance() {
-    #pragma omp parallel for num_threads(2)
+    #pragma omp parallel for num_threads(2) schedule(dynamic, 1000)
       for (int i = 0; i < 100003; ++i) a[i] = a[i] * 2.5 + 1;
     } }
     int main() { physics::advance(); })");
@@ -224,6 +224,27 @@ TEST(Counting, OpenMpBodiesHaveTheNameOfTheirFunction) {
   const Kernel& kernel = loop_named(result, "physics::advance").kernel;
   EXPECT_EQ(ops_by_dtype(kernel.work).at(fp64), 200006);
   EXPECT_EQ(kernel.line, 4);
+}
+
+TEST(Counting, ACallbackLeavesNoMarkerBehind) {
+  // The thread sleeps in uncounted code after each callback, and the program ends meanwhile. A
+  // marker that was left behind would show as a kernel that was cut short.
+  for (const std::string callee : {"work", "indirect"}) {
+    Sandbox sandbox;
+    const Result result = sandbox.count(sandbox.write("pool.c", R"(#include <omp.h>
+      #include <unistd.h>
+      double a[2][1000];
+      __attribute__((noinline)) static void work(int t) { for (int i = 0; i < 1000; ++i) a[t][i] += 1; }
+      void (*volatile indirect)(int) = work;
+      int main(void) {
+      #pragma omp parallel num_threads(2)
+        CALLEE(omp_get_thread_num());
+        _exit(0);
+      })"),
+                                        {"-fopenmp", "-DCALLEE=" + callee});
+    EXPECT_EQ(total_ops(loop_named(result, "work").kernel.work), 2000);
+    EXPECT_FALSE(loop_named(result, "work").kernel.cut_short);
+  }
 }
 
 TEST(Counting, OnlyCallsOutOfTheCountedFilesAreUncounted) {

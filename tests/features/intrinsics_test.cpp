@@ -1,5 +1,7 @@
 // x86 intrinsics and inline assembly. Code for AVX-512 and AMX is instrumented as it is, and then
 // compiled for plain x86-64 with empty stand-ins for its intrinsics, so that it runs on any CPU.
+#include <fmt/format.h>
+
 #include <regex>
 #include <sstream>
 
@@ -24,8 +26,8 @@ std::string with_stand_ins(const std::string& module) {
                               "@stand_in.");
     if (std::smatch parts; std::regex_match(line, parts, declaration)) {
       const std::string type = parts[1];
-      line = "define " + type + " " + parts.str(2) + " { ret " + type +
-             (type == "void" ? " }" : " zeroinitializer }");
+      line = fmt::format("define {0} {1} {{ ret {0} {2} }}", type, parts.str(2),
+                         type == "void" ? "" : "zeroinitializer");
     }
   }
   return out;

@@ -44,6 +44,15 @@ TEST(TimeTally, ThreadsOverlapAndWaitingIsApart) {
   EXPECT_DOUBLE_EQ(tally.waiting_seconds(), 10);
 }
 
+TEST(TimeTally, ABriefParallelCallDoesNotSetTheTeam) {
+  profile::TimeTally tally;
+  repeat(tally, 100, {kA});
+  repeat(tally, 2, {kA, kA, kA});
+  EXPECT_EQ(tally.timings().at(kA).threads, 1);
+  repeat(tally, 10, {kA, kA, kA});
+  EXPECT_EQ(tally.timings().at(kA).threads, 3);
+}
+
 TEST(TimeTally, TheErrorOfAScatteredKernelIsBinomial) {
   std::mt19937 random(7);
   profile::TimeTally tally;

@@ -116,8 +116,10 @@ KERNEL void masked_scatter(double* R a, const int* R index, const int* R flag, l
 }
 KERNEL double until_negative(const double* a) {
   double sum = 0;
-  for (double value = *a; value >= 0; value = *++a) {
+  double value = *a;
+  while (value >= 0) {
     sum += value;
+    value = *++a;
   }
   return sum;
 }
