@@ -70,23 +70,32 @@ struct CpuTicks {
   double stolen = 0;
 };
 
-/// Of the whole system, from the first line of /proc/stat.
-CpuTicks read_ticks() {
+/// For each CPU, from /proc/stat.
+std::map<std::string, CpuTicks> read_ticks() {
   std::ifstream in("/proc/stat");
-  std::string label;
-  std::array<double, 8> ticks{};  // user nice system idle iowait irq softirq steal
-  in >> label;
-  for (double& value : ticks) {
-    in >> value;
+  std::map<std::string, CpuTicks> cpus;
+  for (std::string label; in >> label && label.starts_with("cpu");) {
+    std::array<double, 10> ticks{};  // user nice system idle iowait irq softirq steal guest...
+    for (double& value : ticks) {
+      in >> value;
+    }
+    cpus[label] = {.busy = ticks[0] + ticks[1] + ticks[2], .stolen = ticks[7]};
   }
-  return {.busy = ticks[0] + ticks[1] + ticks[2], .stolen = ticks[7]};
+  cpus.erase("cpu");
+  return cpus;
 }
 
-double stolen_share(const CpuTicks& before, const CpuTicks& after) {
+/// Of the busiest CPU. One that mostly sleeps, as the sampler's does, is charged for waking up.
+double stolen_share(const std::map<std::string, CpuTicks>& before) {
   constexpr double kLeastTicks = 20;
-  const double stolen = after.stolen - before.stolen;
-  const double wanted = stolen + after.busy - before.busy;
-  return wanted >= kLeastTicks ? stolen / wanted : 0;
+  CpuTicks busiest;
+  for (const auto& [label, now] : read_ticks()) {
+    if (const auto then = before.find(label);
+        then != before.end() && now.busy - then->second.busy > busiest.busy) {
+      busiest = {now.busy - then->second.busy, now.stolen - then->second.stolen};
+    }
+  }
+  return busiest.busy >= kLeastTicks ? busiest.stolen / (busiest.busy + busiest.stolen) : 0;
 }
 
 std::optional<std::string> why_partial(const Ending& ending, const abi::Header& header) {
@@ -117,13 +126,13 @@ FirstRun run_counted(Command command) {
   const profile::Mapping mapping;
   command.environment[abi::kMappingVariable] = mapping.path();
   FirstRun run{.input_start = position_if_repeatable(input_of(command))};
-  const CpuTicks before = read_ticks();
+  const auto before = read_ticks();
   const InputWatch input(input_of(command));
   const auto start = std::chrono::steady_clock::now();
   Process program(command);
   run.counts = profile::watch_counted_run(mapping, start, [&] { return program.is_running(); });
   run.ending = program.wait();
-  run.stolen_share = stolen_share(before, read_ticks());
+  run.stolen_share = stolen_share(before);
   run.used_up_input = !run.input_start && input.was_read();
   run.partial = why_partial(run.ending, mapping.header());
   return run;

@@ -20,7 +20,8 @@ struct Routine {
   std::string label;
   std::function<void(int member, std::uint64_t iterations)> run;
   double work_per_iteration = 0;
-  std::uint64_t warm_iterations = 1;  ///< To bring the caches into its steady state.
+  std::uint64_t warm_iterations = 1;   ///< To bring the caches into its steady state.
+  std::uint64_t least_iterations = 1;  ///< In one sample.
 };
 
 struct Experiment {

@@ -64,10 +64,13 @@ std::vector<Sample> TeamStopwatch::take(const Routine& routine, int count, doubl
   if (pace.empty()) {
     pace = calibrate(routine, seconds);
   }
-  const std::vector<std::uint64_t> iterations = balance(team_->cpus(), pace, seconds);
+  const double least_seconds =
+      static_cast<double>(routine.least_iterations) * std::ranges::min(pace);
+  const std::vector<std::uint64_t> iterations =
+      balance(team_->cpus(), pace, std::max(seconds, least_seconds));
   // Where one iteration outlasts a sample, fewer are taken.
   const double longest = pace.front() * static_cast<double>(iterations.front());
-  count = std::clamp(static_cast<int>(2 * count * seconds / longest), std::min(count, 3), count);
+  count = std::clamp(static_cast<int>(2 * count * seconds / longest), std::min(count, 2), count);
 
   std::vector<std::vector<Lap>> laps(team_->size(), std::vector<Lap>(count));
   std::vector<std::vector<double>> clocks(team_->size(), std::vector<double>(count + 1));

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <map>
 
@@ -174,8 +175,9 @@ std::vector<std::string> notes_on(const Kernel& kernel, const Placement& placeme
   }
   if (const std::optional<Term>& term = placement.largest;
       term && placement.efficiency && term->sustained_share.value_or(1) < kBusyShare) {
-    notes.emplace_back(
-        "the machine was busy: the probe of this roof averaged under 3/4 of its own best");
+    notes.push_back(fmt::format(
+        "the machine was busy: the probe of this roof itself averaged about {:.0f}% of it",
+        10 * std::round(10 * term->sustained_share.value_or(1))));
   }
   if (placement.threads > 1) {
     notes.push_back(fmt::format("held to the roofs of {} threads", placement.threads));

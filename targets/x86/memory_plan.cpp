@@ -19,9 +19,10 @@ using microbench::Pages;
 
 constexpr std::int64_t kKiB = 1024;
 constexpr std::int64_t kMiB = 1024 * kKiB;
-// A pass in DRAM covers this much: long against the memory controller's queues, and a fraction of
-// a millisecond.
+// A pass in DRAM covers one window. A sample takes several, since no kernel that streams from DRAM
+// is brief enough to enjoy a shorter lull in other cores' traffic.
 constexpr std::int64_t kWindowBytes = 8 * kMiB;
+constexpr std::int64_t kWindowsPerSample = 6;
 constexpr int kPrefetchBytes = 1024;
 
 /// The least that any member has.
@@ -107,7 +108,8 @@ std::vector<StreamPlan> plan_dram(Pattern pattern, const Site& site) {
                      pages,
                      buffers.bytes,
                      // Until the caches are as dirty as this pattern keeps them.
-                     (nearer_bytes(site, Level::dram) + kWindowBytes - 1) / kWindowBytes});
+                     (nearer_bytes(site, Level::dram) + kWindowBytes - 1) / kWindowBytes,
+                     kWindowsPerSample});
   };
   for (const int streams : {1, 2, 4, 8}) {
     add(choices.front(), streams, 0, usual_pages(site));

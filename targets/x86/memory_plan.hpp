@@ -24,6 +24,7 @@ struct StreamPlan {
   /// For each member. If it is more than the layout's span, each pass takes the next span of it.
   std::int64_t buffer_bytes = 0;
   std::int64_t warm_passes = 1;
+  std::int64_t sample_passes = 1;
 };
 
 /// "512-bit, 4 streams, huge pages".

@@ -60,7 +60,8 @@ Routine Workbench::prepare(const StreamPlan& plan) {
           .run = run,
           .work_per_iteration =
               static_cast<double>(code->bytes_per_iteration() * code->iterations_per_pass()),
-          .warm_iterations = static_cast<std::uint64_t>(plan.warm_passes)};
+          .warm_iterations = static_cast<std::uint64_t>(plan.warm_passes),
+          .least_iterations = static_cast<std::uint64_t>(plan.sample_passes)};
 }
 
 Experiment Workbench::prepare(const Figure& shape) {
