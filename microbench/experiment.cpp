@@ -2,6 +2,7 @@
 #include "microbench/experiment.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace roofline::microbench {
 namespace {
@@ -31,6 +32,7 @@ class Contest {
       contender.samples.insert(contender.samples.end(), fresh.begin(), fresh.end());
       contender.summary =
           summarise(contender.samples, effort_->tolerance * experiment_->tolerance_factor);
+      contender.summary.steady = contender.summary.steady && is_possible(contender.summary);
     }
     std::ranges::stable_sort(contenders_, std::greater{},
                              [](const Contender& c) { return c.summary.best; });
@@ -48,6 +50,15 @@ class Contest {
   }
 
  private:
+  [[nodiscard]] bool is_possible(const Summary& summary) const {
+    constexpr double kNear = 0.015;
+    if (experiment_->work_per_cycle_step == 0) {
+      return true;
+    }
+    const double steps = summary.work_per_cycle.value_or(0) / experiment_->work_per_cycle_step;
+    return std::abs(steps - std::round(steps)) < kNear * steps;
+  }
+
   const Experiment* experiment_;
   const Effort* effort_;
   std::vector<Contender> contenders_;

@@ -28,6 +28,9 @@ struct Experiment {
   std::vector<Routine> variants;
   double tolerance_factor = 1;  ///< Times the effort's. Memory is less regular than arithmetic.
   int patience = 1;             ///< Its turns in each round of overtime.
+  /// If not 0, the hardware does a whole multiple of this much work each cycle. A sibling thread
+  /// that is busy all the time gives a rate that repeats, but lies between the multiples.
+  double work_per_cycle_step = 0;
 };
 
 class Stopwatch {

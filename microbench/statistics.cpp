@@ -28,7 +28,7 @@ bool is_confirmed(const std::vector<double>& top, double tolerance) {
 }  // namespace
 
 std::vector<double> undisturbed_clock(std::span<const double> readings) {
-  constexpr std::ptrdiff_t kReach = 5;
+  constexpr std::ptrdiff_t kReach = 25;
   std::vector<double> clock;
   for (std::ptrdiff_t i = 0; i + 1 < std::ssize(readings); ++i) {
     clock.push_back(

@@ -1,6 +1,7 @@
 // Makes probes ready to run on one team.
 #include "targets/x86/workbench.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "roofline/error.hpp"
@@ -76,6 +77,13 @@ Experiment Workbench::prepare(const Figure& shape) {
            .run = [code](int /*member*/, std::uint64_t iterations) { code->run(iterations); },
            .work_per_iteration = code->ops_per_iteration(),
            .warm_iterations = kWarmIterations});
+    }
+    // Every core starts half an FMA, one or two each cycle.
+    if (compute->op == Sequence::fma && !compute->emulated &&
+        site_.team.front().kind == std::ranges::max(site_.team, {}, &microbench::Cpu::kind).kind) {
+      experiment.work_per_cycle_step =
+          0.5 * cores_in(site_.team) *
+          ops_per_instruction({compute->dtype, Op::fma, compute->width_bits});
     }
   } else if (const auto* memory = std::get_if<MemoryCeiling>(&shape)) {
     for (const StreamPlan& plan : plan_streams(memory->level, memory->pattern, site_)) {

@@ -22,7 +22,7 @@ class ScriptedStopwatch final : public Stopwatch {
     for (int i = 0; i < count; ++i) {
       const double loss =
           routine.label == "noisy" ? std::pow(static_cast<double>(++noisy_samples_), -0.5) : 0;
-      samples.push_back({routine.work_per_iteration * seconds * (loss > 0 ? loss : 1), seconds});
+      samples.push_back({routine.work_per_iteration * seconds * (loss > 0 ? loss : 1), seconds, 1});
     }
     return samples;
   }
@@ -81,13 +81,13 @@ TEST(Statistics, ASteadyPlateauUnderAFewFasterSamplesIsNotSteady) {
 }
 
 TEST(Statistics, TheClockIgnoresDisturbedReadingsAndFollowsAChange) {
-  std::vector<double> readings(20, 3);
-  readings.resize(40, 2);
+  std::vector<double> readings(60, 3);
+  readings.resize(120, 2);
   readings[4] = readings[5] = 1;
   const std::vector<double> clock = undisturbed_clock(readings);
-  ASSERT_EQ(clock.size(), 39);
+  ASSERT_EQ(clock.size(), 119);
   EXPECT_EQ(clock[4], 3);
-  EXPECT_EQ(clock[30], 2);
+  EXPECT_EQ(clock[100], 2);
 }
 
 TEST(Experiments, TakeTurnsAndStopWhenSteady) {
@@ -111,6 +111,15 @@ TEST(Experiments, OnlyTheUnsteadyGetOvertimeAndItIsBounded) {
   const auto findings = run({{{routine("calm", 5)}}, {{routine("noisy", 5)}}}, stopwatch);
   EXPECT_EQ(std::ranges::count(stopwatch.turns, "calm"), 4);
   EXPECT_EQ(stopwatch.elapsed_seconds(), 2 * 64);
+  EXPECT_TRUE(findings.at(0).summary.steady);
+  EXPECT_FALSE(findings.at(1).summary.steady);
+}
+
+TEST(Experiments, ARateThatTheHardwareCannotHaveIsNotSteady) {
+  ScriptedStopwatch stopwatch;
+  const auto findings = run({{.variants = {routine("a", 15.9)}, .work_per_cycle_step = 8},
+                             {.variants = {routine("b", 14)}, .work_per_cycle_step = 8}},
+                            stopwatch);
   EXPECT_TRUE(findings.at(0).summary.steady);
   EXPECT_FALSE(findings.at(1).summary.steady);
 }
