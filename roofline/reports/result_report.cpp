@@ -43,13 +43,12 @@ std::vector<Listed> choose_rows(const Result& result) {
   return rows;
 }
 
-std::string time_cell(const Timing& time) {
+std::string error_cell(const Timing& time) {
   if (too_short(time)) {
-    return "too short";
+    return "";
   }
   const double percent = 100 * time.seconds_error / time.seconds;
-  return fmt::format("{} {}", with_prefix(time.seconds, "s"),
-                     percent < 1 ? "(<1%)" : fmt::format("({:.0f}%)", percent));
+  return percent < 1 ? "<1%" : fmt::format("{:.0f}%", percent);
 }
 
 std::string bound_cell(const Placement& placement) {
@@ -87,13 +86,14 @@ Row table_row(const Listed& listed) {
   return {std::string(1, mark),
           short_name(kernel.name) + (kernel.is_loop ? line : ""),
           std::filesystem::path(kernel.file).filename().string() + line,
-          time_cell(kernel.time),
+          too_short(kernel.time) ? "too short" : with_prefix(kernel.time.seconds, "s"),
+          error_cell(kernel.time),
           dtype ? fmt::format("{}{}", name(*dtype), mixed ? "+" : "") : "-",
           placement.ops_per_second && dtype ? op_rate(*placement.ops_per_second, *dtype) : "-",
+          placement.intensity ? three_digits(*placement.intensity) : "-",
           placement.intensity && placement.intensity_level
-              ? fmt::format("{} {:<4}", three_digits(*placement.intensity),
-                            row(*placement.intensity_level).label)
-              : "-",
+              ? std::string(row(*placement.intensity_level).label)
+              : "",
           bound_cell(placement),
           efficiency_cell(placement)};
 }
@@ -111,10 +111,12 @@ std::string kernel_table(const std::vector<Listed>& listed, bool projected,
   return layout_table({{.title = ""},
                        {.title = "kernel", .least_width = 18},
                        {.title = "place", .least_width = 12, .drop_order = 1},
-                       {.title = "time (error)", .right_aligned = true, .drop_order = 5},
-                       {.title = "dtype", .drop_order = 3},
-                       {.title = "rate", .right_aligned = true, .drop_order = 4},
-                       {.title = "op/byte", .right_aligned = true, .drop_order = 2},
+                       {.title = "time", .right_aligned = true, .drop_order = 7},
+                       {.title = "error", .right_aligned = true, .drop_order = 3},
+                       {.title = "dtype", .drop_order = 5},
+                       {.title = "rate", .right_aligned = true, .drop_order = 6},
+                       {.title = "op/byte", .right_aligned = true, .drop_order = 4},
+                       {.title = "at", .drop_order = 2},
                        {.title = "bound"},
                        {.title = projected ? "least time" : "of roof", .right_aligned = true}},
                       rows, terminal);

@@ -6,13 +6,11 @@
 namespace roofline {
 namespace {
 
-constexpr int kGap = 2;
-
 /// A width of 0 is a dropped column.
-int total_width(const std::vector<int>& widths) {
-  int total = -kGap;
+int total_width(const std::vector<int>& widths, int gap = 1) {
+  int total = -gap;
   for (const int width : widths) {
-    total += width > 0 ? width + kGap : 0;
+    total += width > 0 ? width + gap : 0;
   }
   return total;
 }
@@ -50,7 +48,7 @@ std::vector<int> fit(const std::vector<Column>& columns, std::vector<int> widths
   return shrunk(columns, widths, limit);
 }
 
-std::string layout_row(const std::vector<Column>& columns, const std::vector<int>& widths,
+std::string layout_row(const std::vector<Column>& columns, const std::vector<int>& widths, int gap,
                        const Row& row) {
   std::string line;
   for (std::size_t i = 0; i < columns.size(); ++i) {
@@ -58,7 +56,7 @@ std::string layout_row(const std::vector<Column>& columns, const std::vector<int
       const std::string cell = keep_end(row[i], widths[i]);
       const std::string padding(std::max(0, widths[i] - display_width(cell)), ' ');
       line += columns[i].right_aligned ? padding + cell : cell + padding;
-      line.append(kGap, ' ');
+      line.append(gap, ' ');
     }
   }
   line.erase(line.find_last_not_of(' ') + 1);
@@ -82,9 +80,10 @@ std::string layout_table(const std::vector<Column>& columns, std::vector<Row> ro
     }
   }
   widths = fit(columns, widths, terminal.columns);
-  std::string table = styled(layout_row(columns, widths, titles), "1", terminal) + "\n";
+  const int gap = total_width(widths, 2) <= terminal.columns ? 2 : 1;
+  std::string table = styled(layout_row(columns, widths, gap, titles), "1", terminal) + "\n";
   for (const Row& row : rows) {
-    table += layout_row(columns, widths, row) + "\n";
+    table += layout_row(columns, widths, gap, row) + "\n";
   }
   return table;
 }

@@ -51,12 +51,18 @@ TEST(ResultReport, ARowHasEveryColumn) {
   EXPECT_THAT(
       report_result(result_with("triad", 2, 500), {}),
       ::testing::ContainsRegex(
-          R"(A +triad:14 +a.c:14 +2.00 s \(2%\) +fp64 +1.00 GFLOP/s +0.0625 DRAM +DRAM +80%)"));
+          R"(A +triad:14 +a.c:14 +2.00 s +2% +fp64 +1.00 GFLOP/s +0.0625 +DRAM +DRAM +80%)"));
   EXPECT_THAT(report_result(result_with("triad", 20, 500), {}), HasSubstr("far below DRAM"));
   EXPECT_THAT(report_result(result_with("triad", 1, 500), {}),
               AllOf(HasSubstr("160%!"), HasSubstr("above the roof")));
   EXPECT_THAT(report_result(result_with("triad", 2, 3), {}),
               AllOf(HasSubstr("too short"), Not(HasSubstr("%"))));
+}
+
+TEST(ResultReport, EightyColumnsKeepTheRateAndTheIntensity) {
+  EXPECT_THAT(
+      report_result(result_with("a_rather_long_kernel_name", 20, 500), {.columns = 80}),
+      ::testing::ContainsRegex("20.0 s .*fp64 +100 MFLOP/s +0.0625 .*far below DRAM +8.0%"));
 }
 
 TEST(Reports, FitTheTerminalAndCarryNoEscapesFromNames) {
