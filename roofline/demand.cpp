@@ -11,8 +11,9 @@ namespace {
 
 // Roofs of different dtypes lie within about 16x of each other, so 1% cannot be the main term.
 constexpr double kLeastDTypeShare = 0.01;
-// A thousand times under any core's slowest rate: a timer's few flops in a function that waits.
-constexpr double kLeastOpsPerSecond = 1e6;
+// Operations or bytes, a thousand times under any core's slowest rate: a timer's few flops in a
+// function that waits.
+constexpr double kLeastWorkPerSecond = 1e6;
 // L1 is up to some 100x faster than DRAM, so a level under 0.1% of the requests cannot bound them.
 constexpr double kLeastLevelShare = 0.001;
 // Write-backs that spill over from the kernel before shift a mix by about this much.
@@ -41,6 +42,10 @@ std::vector<Pattern> patterns_around(Level level, double share) {
   return patterns;
 }
 
+double least_work(const Kernel& kernel) {
+  return too_short(kernel.time) ? 0 : kLeastWorkPerSecond * kernel.time.seconds;
+}
+
 std::vector<ComputeDemand> compute_demand(const Kernel& kernel) {
   std::map<std::pair<DType, bool>, double> ops;
   for (const auto& [kind, count] : kernel.work.operations) {
@@ -48,9 +53,7 @@ std::vector<ComputeDemand> compute_demand(const Kernel& kernel) {
       ops[{kind.dtype, unit_of(kind) == Unit::matrix}] += count;
     }
   }
-  const double least =
-      std::max(kLeastDTypeShare * total_ops(kernel.work),
-               too_short(kernel.time) ? 0 : kLeastOpsPerSecond * kernel.time.seconds);
+  const double least = std::max(kLeastDTypeShare * total_ops(kernel.work), least_work(kernel));
   std::vector<ComputeDemand> demand;
   for (const auto& [key, count] : ops) {
     if (count > 0 && count >= least) {
@@ -81,7 +84,8 @@ Demand demand_of(const Kernel& kernel, const Device& device) {
     demand.mix = rounded_mix(kernel.work);
   }
   for (const auto& [level, bytes] : kernel.work.bytes) {
-    if (bytes.total() > kLeastLevelShare * requested_bytes(kernel.work)) {
+    if (bytes.total() >
+        std::max(kLeastLevelShare * requested_bytes(kernel.work), least_work(kernel))) {
       demand.memory.push_back({.level = level,
                                .bytes = bytes.total(),
                                .patterns = patterns_around(level, bytes.written / bytes.total())});

@@ -105,7 +105,8 @@ std::string kernel_table(const std::vector<Listed>& listed, bool projected,
   for (const Listed& entry : listed) {
     rows.push_back(table_row(entry));
     if (const std::optional<Term>& least = entry.placement.largest; projected && least) {
-      rows.back().back() = with_prefix(least->seconds, "s");
+      rows.back().back() =
+          (entry.placement.at_least ? ">=" : "") + with_prefix(least->seconds, "s");
     }
   }
   return layout_table({{.title = ""},
@@ -152,7 +153,7 @@ std::vector<std::string> notes_on(const Kernel& kernel, const Placement& placeme
   }
   if (placement.terms.empty() && placement.unknown.empty()) {
     notes.emplace_back(
-        "no work on data to place; loop, branch and address arithmetic is not counted");
+        "too little work to place; loop, branch and address arithmetic is not counted");
   }
   if (kernel.cut_short) {
     notes.emplace_back("the program ended here, so the loop in progress may be uncounted");

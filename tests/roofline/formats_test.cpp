@@ -64,6 +64,20 @@ TEST(MachineFile, SurvivesJsonAndYamlWhateverItsText) {
   }
 }
 
+// The files in version1/ were written by that version and must never be edited.
+TEST(MachineFile, Version1OpensWhole) {
+  const Json machine = read_document(source_path("tests/roofline/version1/machine.yaml"));
+  const Json result = read_document(source_path("tests/roofline/version1/result.json"));
+  for (const Json& stored : {machine, result["machine"]}) {
+    const Json values = stored.flatten();
+    const Json reread = machine_to_json(machine_from_json(stored)).flatten();
+    EXPECT_GT(values.size(), 50);
+    for (const auto& entry : values.items()) {
+      EXPECT_EQ(reread.value(entry.key(), Json()), entry.value()) << entry.key();
+    }
+  }
+}
+
 TEST(MachineFile, TheLeastFileIsEnough) {
   const Machine machine = machine_from_json(Json::parse(kLeastMachine));
   EXPECT_EQ(machine.device.threads, 4);

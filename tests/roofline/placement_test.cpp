@@ -152,7 +152,7 @@ TEST(Selection, BandwidthProbesFollowTheShareOfWrites) {
 TEST(Selection, NegligibleWorkAsksForNoProbe) {
   Kernel brief = kernel_of({{kFma64, 100}}, {{l1, {0, 800}}}, 0);
   brief.time.samples = 0;
-  const Kernel waiting = kernel_of({{kFma64, 100}}, {}, 1);
+  const Kernel waiting = kernel_of({{kFma64, 100}}, {{l1, {80, 80}}}, 1);
   const Kernel main =
       kernel_of({{kFma32, 1e9}, {kFma64, 1e6}}, {{l1, {1e9, 0}}, {dram, {1e5, 0}}}, 1);
   EXPECT_THAT(selected({main, brief, waiting}), ElementsAre("fp32-256-bit-fma-t1", "l1-read-t1"));

@@ -59,6 +59,15 @@ TEST(ResultReport, ARowHasEveryColumn) {
               AllOf(HasSubstr("too short"), Not(HasSubstr("%"))));
 }
 
+TEST(ResultReport, AProjectionShowsTheLeastTimeAndSaysIfTermsAreMissing) {
+  Result result = result_with("triad", 2, 500);
+  result.roofs = Roofs::foreign;
+  std::erase_if(result.machine.memory, [](const auto& roof) { return roof.level == Level::l1; });
+  result.kernels[0].placement = place(result.kernels[0].kernel, result.machine, result.roofs);
+  EXPECT_THAT(report_result(result, {}),
+              AllOf(HasSubstr("projected for Fake"), HasSubstr(">=1.60 s")));
+}
+
 TEST(ResultReport, EightyColumnsKeepTheRateAndTheIntensity) {
   EXPECT_THAT(
       report_result(result_with("a_rather_long_kernel_name", 20, 500), {.columns = 80}),
