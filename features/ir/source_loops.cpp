@@ -1,6 +1,7 @@
 // Remembers the loops of the source before the optimiser copies, merges and removes them.
 #include "features/ir/source_loops.hpp"
 
+#include <llvm/ADT/SmallString.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/Support/Path.h>
