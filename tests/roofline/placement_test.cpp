@@ -134,7 +134,8 @@ TEST(Placement, ASavedMachineLendsItsNearestRoofs) {
 }
 
 TEST(Selection, BandwidthProbesFollowTheShareOfWrites) {
-  const auto patterns = [](Level level, Bytes bytes) {
+  const auto patterns = [](Level level, Bytes gigabytes) {
+    const Bytes bytes{1e9 * gigabytes.read, 1e9 * gigabytes.written};
     return demand_of(kernel_of({}, {{level, bytes}}, 1), FakeTarget().device())
         .memory.at(0)
         .patterns;
