@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(roofline VERSION 0.1.0 LANGUAGES C CXX)
 
 option(ROOFLINE_TESTS "Build the tests" OFF)
+option(ROOFLINE_PYTHON "Build the Python package, for a Python that has nanobind" OFF)
 option(ROOFLINE_WITH_LLVM "Build the compiler plugin, if LLVM is found" ON)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -1,6 +1,8 @@
 # Apart from the rest, so that the probe child links only what measuring needs.
-add_library(roofline_targets STATIC probe_child.cpp process.cpp targets.cpp)
-target_link_libraries(roofline_targets PUBLIC roofline_cuda roofline_x86)
+add_library(roofline_process STATIC channel.cpp process.cpp)
+target_link_libraries(roofline_process PUBLIC roofline_model)
+add_library(roofline_targets STATIC probe_child.cpp targets.cpp)
+target_link_libraries(roofline_targets PUBLIC roofline_cuda roofline_process roofline_x86)
 
 add_library(roofline_api STATIC
   analyze.cpp
@@ -18,10 +20,18 @@ add_library(roofline_api STATIC
   host_kernel.cpp
   installation.cpp
   kernel_child.cpp
+  library_child.cpp
+  library_kernel.cpp
   nvcc_wrapper.cpp
   profile_run.cpp
   program_command.cpp)
 target_link_libraries(roofline_api PUBLIC
   roofline_targets roofline_imports roofline_profile roofline_ptx roofline_yaml)
+target_include_directories(roofline_api PUBLIC include)
 set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS
   "ROOFLINE_PARTS=\"${ROOFLINE_PARTS}\";ROOFLINE_CLANG=\"${ROOFLINE_CLANG}\"")
+
+add_subdirectory(library)
+if(ROOFLINE_PYTHON)
+  add_subdirectory(python)
+endif()

@@ -35,6 +35,18 @@ bool is_same_device(const Device& saved, const Device& here);
 
 enum class Traffic : std::uint8_t { off, fast, exact };
 
+struct TrafficRow {
+  Traffic id;
+  std::string_view name;
+};
+
+inline constexpr auto kTraffics = std::to_array<TrafficRow>(
+    {{Traffic::off, "off"}, {Traffic::fast, "fast"}, {Traffic::exact, "exact"}});
+
+constexpr const auto& table_of(Traffic /*tag*/) {
+  return kTraffics;
+}
+
 struct AnalyzeRequest {
   std::vector<std::string> sources;  ///< With none, the first argument names a built program.
   std::vector<std::string> flags;

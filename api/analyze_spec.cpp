@@ -39,37 +39,48 @@ void measure_roofs(const std::string& name, const std::vector<Kernel>& kernels,
   result.machine.capacities = capacities;
 }
 
-std::vector<Kernel> analyze_calls(SpecKernel& compiled, const SpecJob& job) {
-  const KernelSpec& spec = job.request.spec;
+/// Fills in a kernel that has only its name and sizes.
+void analyze_call(SpecKernel& compiled, const SpecJob& job, std::size_t call, Kernel& kernel) {
   const Signature& signature = compiled.signature;
+  Kernel found = compiled.analyze(call);
+  found.name = kernel.name;
+  found.sizes = kernel.sizes;
+  found.file =
+      signature.file.empty() ? job.request.spec.source : std::filesystem::proximate(signature.file);
+  found.line = signature.line;
+  found.is_loop = false;
+  found.calls = 1;
+  kernel = std::move(found);
+}
+
+std::vector<Kernel> analyze_calls(SpecKernel& compiled, const SpecJob& job) {
+  const std::vector<Call>& calls = job.request.spec.calls;
+  const microbench::Observer& observer = job.context.observer;
   std::vector<Kernel> kernels;
-  for (const Call& call : spec.calls) {
-    job.context.observer.progress(static_cast<double>(kernels.size()) /
-                                  static_cast<double>(spec.calls.size()));
-    try {
-      Kernel& kernel = kernels.emplace_back(compiled.analyze(kernels.size()));
-      kernel.name = function_name(signature.symbol);
-      kernel.file =
-          signature.file.empty() ? spec.source : std::filesystem::proximate(signature.file);
-      kernel.line = signature.line;
-      kernel.is_loop = false;
-      kernel.calls = 1;
-      kernel.sizes = call.sizes;
-    } catch (const Error& error) {
-      const std::string cause = fmt::format(
-          "{}{}",
-          call.sizes.empty() ? "" : fmt::format("with {}: ", roofline::describe(call.sizes)),
-          error.what());
-      job.context.observer.progress(1);
-      if (kernels.empty()) {
-        throw Error(cause);
-      }
-      job.result.program.partial = cause;
-      job.result.program.exit_status = 1;
-      break;
+  std::string failure;
+  for (std::size_t call = 0; call < calls.size() && failure.empty(); ++call) {
+    observer.progress(static_cast<double>(call) / static_cast<double>(calls.size()));
+    Kernel kernel{.name = function_name(compiled.signature.symbol), .sizes = calls[call].sizes};
+    if (!observer.before_run(kernel)) {
+      continue;
     }
+    try {
+      analyze_call(compiled, job, call, kernel);
+      kernels.push_back(kernel);
+    } catch (const NotMeasured& error) {
+      observer.after_run(kernel, error.what());
+      throw;
+    } catch (const Error& error) {
+      const std::string sizes = roofline::describe(kernel.sizes);
+      failure = (sizes.empty() ? "" : fmt::format("with {}: ", sizes)) + error.what();
+    }
+    observer.after_run(kernel, failure);
   }
-  job.context.observer.progress(1);
+  observer.progress(1);
+  if (!failure.empty()) {
+    job.result.program.partial = kernels.empty() ? throw Error(failure) : failure;
+    job.result.program.exit_status = 1;
+  }
   return kernels;
 }
 
@@ -77,10 +88,22 @@ std::vector<Kernel> analyze_calls(SpecKernel& compiled, const SpecJob& job) {
 
 void SpecJob::compile(std::vector<std::string> words,
                       std::map<std::string, std::string> environment) const {
+  const std::filesystem::path rule = folder.path() / "rule";
+  write_file(rule, "");
+  words.insert(words.end(), {"-MMD", "-MF", rule});
   run_compiler({.arguments = std::move(words),
                 .environment = std::move(environment),
                 .interrupts = context.interrupts},
                request.spec.source.string(), folder);
+  result.program.headers = prerequisites_in(read_file(rule));
+}
+
+bool SpecJob::validate(const Signature& signature) const {
+  if (request.validates) {
+    context.observer.validating(function_name(signature.symbol));
+    check_arguments(request.spec, signature);
+  }
+  return request.validates;
 }
 
 Command SpecJob::child(std::size_t call, Json order) const {

@@ -90,6 +90,22 @@ void run_compiler(Command command, const std::string& what, const TemporaryFolde
   }
 }
 
+std::vector<std::string> prerequisites_in(const std::string& rule) {
+  std::vector<std::string> files(1);
+  for (std::size_t i = std::min(rule.find(": "), rule.size()) + 1; i < rule.size(); ++i) {
+    const std::string_view pair = std::string_view(rule).substr(i, 2);
+    if (pair == "\\ " || pair == "\\#" || pair == "$$") {
+      files.back() += rule[++i];
+    } else if (pair == "\\\n" || std::isspace(static_cast<unsigned char>(rule[i])) != 0) {
+      files.emplace_back();
+    } else {
+      files.back() += rule[i];
+    }
+  }
+  std::erase(files, "");
+  return files;
+}
+
 fs::path compile(const Build& build, const Installation& installation,
                  const TemporaryFolder& folder, const Interrupts* interrupts) {
   fs::path program = folder.path() / "counted";

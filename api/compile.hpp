@@ -35,6 +35,9 @@ std::vector<std::string> with_default_flags(const std::vector<std::string>& flag
 /// Its messages go to standard error, and its temporary files to the folder. Throws if it fails.
 void run_compiler(Command command, const std::string& what, const TemporaryFolder& folder);
 
+/// The files that a compiler's rule for Make lists after its target.
+std::vector<std::string> prerequisites_in(const std::string& rule);
+
 /// Returns the program.
 std::filesystem::path compile(const Build& build, const Installation& installation,
                               const TemporaryFolder& folder, const Interrupts* interrupts);

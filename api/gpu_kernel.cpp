@@ -29,11 +29,12 @@ class GpuKernel final : public SpecKernel {
                   : ptx::parse_module(compile(), "the PTX of " + spec_->source.string());
     const std::vector<Signature> entries = ptx::entry_signatures(module_);
     signature = find_kernel(*spec_, entries);
-    check_arguments(*spec_, signature);
     entry_ = module_.function_named(signature.symbol);
-    for (const Call& call : spec_->calls) {
-      at_place(spec_->launch_place,
-               [&] { ptx::check_launch(*entry_, call.launch.value_or(Launch{})); });
+    if (job.validate(signature)) {
+      for (const Call& call : spec_->calls) {
+        at_place(spec_->launch_place,
+                 [&] { ptx::check_launch(*entry_, call.launch.value_or(Launch{})); });
+      }
     }
     if (job.result.program.was_timed) {
       write_file(job.folder.path() / "kernel.ptx", module_.text);

@@ -123,7 +123,9 @@ class HostKernel final : public SpecKernel {
     std::vector<Signature> functions;
     std::ranges::transform(listed, std::back_inserter(functions), signature_from);
     signature = find_kernel(spec, functions);
-    check_arguments(spec, signature);
+    if (job.validate(signature) && request_->is_taken_as_static && !request_->is_static) {
+      warn_if_dynamic();
+    }
     if (is_among(spec.source.extension().string(), ".ll .bc") &&
         std::ranges::any_of(
             listed, [](const Json& function) { return function.at("optnone").get<bool>(); })) {
@@ -212,6 +214,15 @@ class HostKernel final : public SpecKernel {
   void warn_once(const std::string& text) {
     if (std::ranges::count(job_->result.warnings, text) == 0) {
       job_->context.observer.warning(text);
+    }
+  }
+
+  void warn_if_dynamic() {
+    const std::string obstacle = build(abi::kSkeletonStep, {"-shared", "-w"});
+    if (obstacle.starts_with(abi::kDependsOnData)) {
+      warn_once(fmt::format(
+          "{} is taken as static, but {}; if other data change its work, tag it dynamic",
+          request_->spec.kernel, obstacle));
     }
   }
 

@@ -60,7 +60,10 @@ Installation installation_at(const fs::path& prefix) {
 }
 
 Installation own_installation() {
-  return installation_at(fs::read_symlink("/proc/self/exe").parent_path().parent_path());
+  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
+  return installation_at(folder.string().ends_with("/" ROOFLINE_PARTS)
+                             ? folder.parent_path().parent_path()
+                             : folder.parent_path());
 }
 
 Effort load_preset(const Installation& installation, const std::string& name_or_path) {

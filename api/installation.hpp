@@ -28,7 +28,7 @@ struct Installation {
 /// `prefix` holds `bin/roofline`.
 Installation installation_at(const std::filesystem::path& prefix);
 
-/// The one around the running program.
+/// The one around the running program, which is in `bin` or among the parts.
 Installation own_installation();
 
 /// Each takes the name of one that is built in, or a file in YAML or JSON.

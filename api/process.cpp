@@ -44,14 +44,7 @@ std::vector<std::string> environment_with(const std::map<std::string, std::strin
   if (command.fixes_addresses) {
     personality(personality(0xFFFFFFFF) | ADDR_NO_RANDOMIZE);
   }
-  if (!command.cpus.empty()) {
-    cpu_set_t cpus;
-    CPU_ZERO(&cpus);
-    for (const int cpu : command.cpus) {
-      CPU_SET(cpu, &cpus);
-    }
-    sched_setaffinity(0, sizeof cpus, &cpus);
-  }
+  restrict_to_cpus(command.cpus);
   const std::array sources = {command.input, command.output, command.errors};
   for (int stream = 0; stream < 3; ++stream) {
     if (sources[stream] >= 0) {
@@ -67,6 +60,17 @@ std::vector<std::string> environment_with(const std::map<std::string, std::strin
 }
 
 }  // namespace
+
+void restrict_to_cpus(const std::vector<int>& cpus) {
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  for (const int cpu : cpus) {
+    CPU_SET(cpu, &mask);
+  }
+  if (!cpus.empty()) {
+    sched_setaffinity(0, sizeof mask, &mask);
+  }
+}
 
 std::vector<char*> pointers_to(std::vector<std::string>& texts) {
   std::vector<char*> pointers;

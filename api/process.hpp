@@ -92,6 +92,9 @@ class Process {
   std::optional<Ending> ending_;
 };
 
+/// Of the calling thread. An empty list changes nothing.
+void restrict_to_cpus(const std::vector<int>& cpus);
+
 /// As `exec` takes them.
 std::vector<char*> pointers_to(std::vector<std::string>& texts);
 

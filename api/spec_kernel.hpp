@@ -36,9 +36,13 @@ struct SpecJob {
   Result& result;
   TemporaryFolder folder;
 
-  /// Runs a compiler, whose messages go to standard error. Throws if it fails.
+  /// Runs a compiler, whose messages go to standard error, and notes the headers that it read.
+  /// Throws if it fails.
   void compile(std::vector<std::string> words,
                std::map<std::string, std::string> environment = {}) const;
+
+  /// Holds the arguments against the signature. Returns false if the request wants no validation.
+  [[nodiscard]] bool validate(const Signature& signature) const;
 
   /// The kernel child's command for one call. `kernel_child.hpp` lists the orders.
   [[nodiscard]] Command child(std::size_t call, Json order) const;

@@ -6,10 +6,16 @@ add_executable(roofline-kernel kernel_main.cpp)
 target_link_libraries(roofline-kernel PRIVATE roofline_api)
 set_target_properties(roofline-kernel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${ROOFLINE_PARTS_DIR})
 
-add_executable(roofline analyze.cpp compilers.cpp console.cpp main.cpp outputs.cpp peaks.cpp)
+add_executable(roofline-library interrupts.cpp library_main.cpp)
+target_link_libraries(roofline-library PRIVATE roofline_api)
+set_target_properties(roofline-library PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${ROOFLINE_PARTS_DIR})
+
+add_executable(roofline
+  analyze.cpp compilers.cpp console.cpp interrupts.cpp main.cpp outputs.cpp peaks.cpp)
 target_link_libraries(roofline PRIVATE roofline_api CLI11::CLI11)
 target_compile_definitions(roofline PRIVATE ROOFLINE_VERSION="${PROJECT_VERSION}")
-add_dependencies(roofline roofline-kernel roofline-probe roofline_activity_hook roofline_runtime)
+add_dependencies(roofline roofline-kernel roofline-library roofline-probe roofline_activity_hook
+                          roofline_library roofline_runtime)
 if(TARGET roofline_plugin)
   add_dependencies(roofline roofline_plugin)
 endif()
@@ -28,13 +34,16 @@ set_target_properties(roofline roofline-gpu-check roofline-microbench PROPERTIES
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 foreach(compiler cc c++ fc nvcc nvcc-host)
   file(CREATE_LINK roofline ${PROJECT_BINARY_DIR}/bin/roofline-${compiler} SYMBOLIC)
-  install(FILES ${PROJECT_BINARY_DIR}/bin/roofline-${compiler} DESTINATION bin)
+  # A wheel holds no links. It has scripts for the ones that users call.
+  if(NOT SKBUILD OR compiler STREQUAL nvcc-host)
+    install(FILES ${PROJECT_BINARY_DIR}/bin/roofline-${compiler} DESTINATION bin)
+  endif()
 endforeach()
 
 # CMake takes "roofline-" for the prefix of a toolchain, and looks for these when it builds for LTO.
 get_filename_component(llvm_programs "${ROOFLINE_CLANG}" DIRECTORY)
 foreach(tool llvm-ar llvm-ranlib)
-  if(EXISTS ${llvm_programs}/${tool})
+  if(EXISTS ${llvm_programs}/${tool} AND NOT SKBUILD)
     file(CREATE_LINK ${llvm_programs}/${tool} ${PROJECT_BINARY_DIR}/bin/roofline-${tool} SYMBOLIC)
     install(FILES ${PROJECT_BINARY_DIR}/bin/roofline-${tool} DESTINATION bin)
   endif()

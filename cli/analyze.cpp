@@ -36,10 +36,10 @@ std::vector<std::string> default_outputs() {
 
 api::Traffic traffic_of(const AnalyzeOptions& options) {
   // A built program may have side effects that nobody wants twice.
-  if (options.traffic == "off" || (options.traffic.empty() && options.sources.empty())) {
-    return api::Traffic::off;
+  if (options.traffic.empty()) {
+    return options.sources.empty() ? api::Traffic::off : api::Traffic::fast;
   }
-  return options.traffic == "exact" ? api::Traffic::exact : api::Traffic::fast;
+  return parse<api::Traffic>(options.traffic, "traffic");
 }
 
 api::ProgramSettings settings_of(const AnalyzeOptions& options) {

@@ -1,11 +1,11 @@
-// The `roofline` program: its command line, its signals and its exit status.
+// The `roofline` program: its command line and its exit status.
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <csignal>
 #include <limits>
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/interrupts.hpp"
 #include "roofline/error.hpp"
 
 namespace roofline::cli {
@@ -13,28 +13,6 @@ namespace {
 
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
-
-// A signal handler can reach nothing else.
-api::Interrupts interrupts;
-
-/// We outlast an interrupt, so that what was counted until then is still reported.
-void catch_interrupts() {
-  struct sigaction action = {};
-  action.sa_flags = SA_SIGINFO | SA_RESTART;
-  action.sa_sigaction = [](int signal, siginfo_t* info, void* /*context*/) {
-    interrupts.last_signal = signal;
-    interrupts.from_terminal = info->si_code == SI_KERNEL;
-    ++interrupts.count;
-  };
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    // Under nohup, SIGHUP stays ignored.
-    if (struct sigaction old = {};
-        sigaction(signal, nullptr, &old) == 0 && (signal != SIGHUP || old.sa_handler != SIG_IGN)) {
-      sigaction(signal, &action, nullptr);
-    }
-  }
-  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
-}
 
 void add_shared(CLI::App& command, SharedOptions& options, const std::string& formats) {
   command
@@ -211,10 +189,10 @@ int run(std::vector<std::string> words) {
       .installation = installation,
       .registry =
           api::isolated(api::native_registry(peaks.device.value_or(analyze.device.value_or(0))),
-                        installation.probe_child, &interrupts),
+                        installation.probe_child, &interrupts()),
       .cache = {microbench::default_cache_folder(), effort, shared.refresh},
       .observer = console_observer(),
-      .interrupts = &interrupts};
+      .interrupts = &interrupts()};
   return peaks_command->parsed() ? run_peaks(peaks, shared, context)
                                  : run_analyze(analyze, shared, context);
 }
@@ -234,7 +212,7 @@ int dispatch(std::vector<std::string> words) {
 
 /// An interrupt shows in the status even if all went well after it, so that a script stops.
 int unless_interrupted(int status) {
-  return interrupts.count > 0 ? 128 + interrupts.last_signal : status;
+  return interrupts().count > 0 ? 128 + interrupts().last_signal : status;
 }
 
 }  // namespace

@@ -147,16 +147,17 @@ void measure_all(const Entries& entries, const Target& target, std::span<const P
   std::map<std::string, std::vector<std::string>> failed_by_cause;
   std::string unwritable;
   const auto keep = [&](const Outcome& outcome) {
-    if (!outcome.figure) {
+    if (outcome.figure) {
+      found.insert_or_assign(outcome.id, *outcome.figure);
+      try {
+        entries.store(*outcome.figure);
+      } catch (const Error& error) {
+        unwritable = error.what();
+      }
+    } else {
       failed_by_cause[outcome.failure].push_back(outcome.id);
-      return;
     }
-    found.insert_or_assign(outcome.id, *outcome.figure);
-    try {
-      entries.store(*outcome.figure);
-    } catch (const Error& error) {
-      unwritable = error.what();
-    }
+    observer.after_probe(outcome);
   };
   target.measure(probes, effort, {.outcome = keep, .progress = observer.progress});
   for (const auto& [cause, ids] : failed_by_cause) {
@@ -194,11 +195,19 @@ Machine obtain(const std::string& target_name, const Target& target, std::span<c
                           : load_all(entries, wanted, found, damage);
   };
   if (std::vector<Probe> missing = still_missing(probes); !missing.empty()) {
+    if (!policy.may_measure) {
+      throw NotMeasured(fmt::format(
+          "the roof '{}' on {} is not cached, and measuring is forbidden; `roofline peaks --target "
+          "{} --threads {}` measures it",
+          describe(missing.front().shape), counted(threads_of(missing.front().shape), "thread"),
+          target_name, threads_of(missing.front().shape)));
+    }
     const MeasuringLock lock(policy.folder, observer);
     missing = still_missing(missing);
     if (!damage.empty()) {
       observer.warning(damage);
     }
+    std::erase_if(missing, [&](const Probe& probe) { return !observer.before_probe(probe); });
     if (!missing.empty()) {
       measure_all(entries, target, missing, policy.effort, found, observer);
     }

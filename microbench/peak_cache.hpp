@@ -17,16 +17,27 @@ struct CachePolicy {
   std::filesystem::path folder;
   Effort effort;
   bool refresh = false;  ///< Measure again, whatever is cached.
+  bool may_measure = true;
 };
 
+/// The hooks of a request. One that comes before a step may return false to leave it out.
 struct Observer {
   std::function<void(const std::string&)> note = [](const std::string&) {};
   std::function<void(const std::string&)> warning = [](const std::string&) {};
   std::function<void(double)> progress = [](double /*share_done*/) {};
+  /// Probes take turns in rounds, so all of a batch are announced before the first has an outcome.
+  std::function<bool(const Probe&)> before_probe = [](const Probe&) { return true; };
+  std::function<void(const Outcome&)> after_probe = [](const Outcome&) {};
+  std::function<void(const std::string&)> validating = [](const std::string& /*kernel*/) {};
+  /// Around each call of a kernel spec. The kernel has its name and sizes, and then all else.
+  std::function<bool(const Kernel&)> before_run = [](const Kernel&) { return true; };
+  std::function<void(const Kernel&, const std::string&)> after_run =
+      [](const Kernel&, const std::string& /*failure*/) {};
 };
 
 /// The probes' figures, in their order. Processes that share the folder take turns at measuring.
 /// A probe that fails, and a cache that is damaged or cannot be written, cost a warning.
+/// Throws NotMeasured if one is missing and may not be measured.
 Machine obtain(const std::string& target_name, const Target& target, std::span<const Probe> probes,
                const CachePolicy& policy, const Observer& observer);
 

@@ -65,7 +65,8 @@ std::vector<ComputeDemand> compute_demand(const Kernel& kernel) {
   }
   for (const auto& [dtype, count] : kernel.work.declared_ops) {
     if (count > 0) {
-      demand.push_back({.dtype = dtype, .ops = count, .is_declared = true});
+      demand.push_back(
+          {.dtype = dtype, .ops = count, .is_declared = true, .unit = kernel.work.declared_unit});
     }
   }
   return demand;
@@ -104,8 +105,10 @@ std::optional<ComputeDemand> headroom_of(const Workload& work) {
 
 Demand demand_of(const Kernel& kernel, const Device& device) {
   Demand demand;
-  demand.threads = has_declared(kernel.work) ? device.threads
-                                             : std::clamp(kernel.time.threads, 1, device.threads);
+  const int threads = has_declared(kernel.work)
+                          ? kernel.work.declared_threads.value_or(device.threads)
+                          : kernel.time.threads;
+  demand.threads = std::clamp(threads, 1, device.threads);
   demand.compute = compute_demand(kernel);
   demand.headroom = headroom_of(kernel.work);
   if (!demand.compute.empty() && kernel.work.declared_ops.empty()) {
@@ -131,6 +134,7 @@ Demand demand_of(const Kernel& kernel, const Device& device) {
 
 bool serves(const ComputeCeiling& ceiling, const ComputeDemand& demand) {
   return ceiling.dtype == demand.dtype && ceiling.op != Sequence::mix &&
+         demand.unit.value_or(ceiling.unit) == ceiling.unit &&
          (demand.is_declared || ((ceiling.unit == Unit::matrix) == demand.matrix &&
                                  sums_in(ceiling, demand.accumulator)));
 }

@@ -14,7 +14,8 @@ struct ComputeDemand {
   bool matrix = false;
   DType accumulator = dtype;  ///< Only a matrix unit's rate depends on it.
   double ops = 0;
-  bool is_declared = false;  ///< Then any unit may have done it.
+  bool is_declared = false;  ///< Then any unit may have done it, unless one is named.
+  std::optional<Unit> unit;
 };
 
 struct MemoryDemand {
@@ -32,6 +33,7 @@ struct Demand {
   std::vector<MemoryDemand> memory;
   std::optional<OpKind> main_kind;  ///< The instruction kind that does most of its arithmetic.
   Mix mix;
+  std::vector<OpKind> chains;             ///< The kinds whose latency could bound it.
   std::optional<ComputeDemand> headroom;  ///< Its products, as a matrix unit would do them.
 };
 
@@ -41,6 +43,9 @@ bool serves(const ComputeCeiling& ceiling, const ComputeDemand& demand);
 bool serves(const MemoryCeiling& ceiling, const MemoryDemand& demand);
 bool serves(const ComputeCeiling& ceiling, const OpKind& kind);
 bool serves(const ComputeCeiling& ceiling, const Mix& mix);
+
+/// Whether the ceiling is that of a chain of instructions with about that kind's latency.
+bool is_chain_of(const ComputeCeiling& ceiling, const OpKind& kind);
 
 /// The best rate that another machine has for the same kind of work: the same dtype and kind of
 /// unit, or the same level.

@@ -17,4 +17,16 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+/// The device lacks a dtype, unit, level or number of threads that was named.
+class NoSuchRoof : public UsageError {
+ public:
+  using UsageError::UsageError;
+};
+
+/// A figure is not cached, and measuring is forbidden.
+class NotMeasured : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace roofline

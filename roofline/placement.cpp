@@ -11,7 +11,6 @@
 namespace roofline {
 namespace {
 
-constexpr double kLeastExplained = 0.30;
 // A one-byte store that misses moves a 64-byte line in and out again.
 constexpr double kWorstTrafficPerByte = 128;
 // Under the bandwidth of any memory that a supported device has.

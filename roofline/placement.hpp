@@ -26,6 +26,9 @@ std::string_view name(const Term& term);
 
 inline constexpr std::string_view kNoTraffic = "no traffic beyond L1";
 
+/// Under this efficiency no roof explains a kernel.
+inline constexpr double kLeastExplained = 0.30;
+
 struct Placement {
   int threads = 1;  ///< Of the roofs that it is held to.
   std::vector<Term> terms;

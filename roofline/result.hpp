@@ -15,12 +15,14 @@ namespace roofline {
 struct Program {
   std::vector<std::string> sources;  ///< If roofline compiled it.
   std::string command;               ///< If it did not.
-  std::string spec;  ///< The file of a kernel spec. Its kernels are then single calls.
+  std::string spec;      ///< The file of a kernel spec. Its kernels are then single calls.
+  std::string imported;  ///< The file of another tool that it was read from.
   bool cold_caches = false;
   bool was_timed = true;
   std::string device;  ///< The name of what it ran on.
   std::string compiler;
   std::vector<std::string> flags;
+  std::vector<std::string> headers;  ///< Those that a spec's source includes, but the system's.
   std::vector<std::string> arguments;
   double seconds = 0;          ///< From start to end of the counted run.
   double waiting_seconds = 0;  ///< Thread time at barriers, joins and sleeps.
@@ -28,6 +30,7 @@ struct Program {
   std::map<std::string, double> seconds_by_callee;  ///< Thread time in calls that are not counted.
   std::optional<double> traffic_seconds;            ///< Of the second run, with its simulation.
   int runs = 1;
+  std::vector<double> run_seconds;  ///< Of each, if there were several.
   int warm_up_calls = 0;
   std::string traffic_remedy;  ///< What would find the bytes beyond L1, if that was not asked for.
   int exit_status = 0;         ///< 128 plus the signal's number, if one ended it.

@@ -40,7 +40,7 @@ void require_offered(const std::vector<T>& wanted, const std::set<T>& offered,
       for (const T other : offered) {
         names.push_back(name(other));
       }
-      throw UsageError(fmt::format("there is no {} roof for {}; choose from {}", name(word), device,
+      throw NoSuchRoof(fmt::format("there is no {} roof for {}; choose from {}", name(word), device,
                                    fmt::join(names, ", ")));
     }
   }
@@ -68,6 +68,57 @@ std::vector<Probe> matching(const std::vector<Probe>& probes, const PeakQuery& q
   require_offered(query.dtypes, dtypes, device);
   require_offered(query.levels, levels, device);
   return matches;
+}
+
+PeakQuery widened(const RoofQuery& query, const Device& device) {
+  PeakQuery wide{.threads = {query.threads.value_or(device.threads)}};
+  if (const auto* dtype = std::get_if<DType>(&query.subject)) {
+    wide.dtypes = {*dtype};
+  } else {
+    wide.levels = {std::get<Level>(query.subject)};
+  }
+  return wide;
+}
+
+/// Keeps the ceilings of one dtype or level whose `word` is the one wanted, or is any.
+template <Word T, class WordOf>
+void narrow(std::vector<Probe>& probes, std::optional<T> wanted, const std::string& subject,
+            const WordOf& word) {
+  if (!wanted) {
+    return;
+  }
+  std::set<T> offered;
+  std::erase_if(probes, [&](const Probe& probe) {
+    const T own = word(probe.shape).value_or(*wanted);
+    offered.insert(own);
+    return own != *wanted;
+  });
+  require_offered({*wanted}, offered, subject);
+}
+
+std::vector<Probe> narrowed(std::vector<Probe> probes, const RoofQuery& query,
+                            const Device& device) {
+  const std::string subject = fmt::format(
+      "{} of {}", std::visit([](auto word) { return name(word); }, query.subject), device.name);
+  if (std::holds_alternative<Level>(query.subject)) {
+    narrow(probes, query.pattern, subject, [](const Figure& shape) {
+      return std::optional(std::get<MemoryCeiling>(shape).pattern);
+    });
+  } else {
+    std::erase_if(probes, [](const Probe& probe) {
+      return std::get<ComputeCeiling>(probe.shape).op == Sequence::mix;
+    });
+    narrow(probes, query.unit, subject,
+           [](const Figure& shape) { return std::optional(std::get<ComputeCeiling>(shape).unit); });
+    narrow(probes, query.accumulator, subject, [](const Figure& shape) {
+      const auto& ceiling = std::get<ComputeCeiling>(shape);
+      return ceiling.unit == Unit::matrix ? ceiling.accumulator : std::nullopt;
+    });
+  }
+  if (std::ranges::any_of(probes, &Probe::may_be_roof)) {
+    std::erase_if(probes, [](const Probe& probe) { return !probe.may_be_roof; });
+  }
+  return probes.empty() ? throw NoSuchRoof("there is no roof for " + subject) : probes;
 }
 
 }  // namespace
@@ -121,7 +172,7 @@ std::vector<Probe> select_probes(const Target& target, const PeakQuery& query) {
   std::vector<Probe> offered;
   for (const int threads : thread_counts) {
     if (threads < 1 || threads > device.threads) {
-      throw UsageError(fmt::format("cannot measure on {} threads; choose from 1 to {}", threads,
+      throw NoSuchRoof(fmt::format("cannot measure on {} threads; choose from 1 to {}", threads,
                                    device.threads));
     }
     std::ranges::copy(target.probes(threads), std::back_inserter(offered));
@@ -140,7 +191,7 @@ Machine select_figures(const Machine& machine, const PeakQuery& query) {
   }
   for (const int threads : query.threads) {
     if (!offered.contains(threads)) {
-      throw UsageError(fmt::format("there are no roofs for {} threads of {}; choose from {}",
+      throw NoSuchRoof(fmt::format("there are no roofs for {} threads of {}; choose from {}",
                                    threads, machine.device.name, fmt::join(offered, ", ")));
     }
   }
@@ -149,6 +200,23 @@ Machine select_figures(const Machine& machine, const PeakQuery& query) {
     add(selected, figure.shape);
   }
   return selected;
+}
+
+std::vector<Probe> select_probes(const Target& target, const RoofQuery& query) {
+  const Device device = target.device();
+  return narrowed(select_probes(target, widened(query, device)), query, device);
+}
+
+std::vector<Figure> select_figures(const Machine& machine, const RoofQuery& query) {
+  std::vector<Probe> offered;
+  for (const Figure& figure : figures_of(select_figures(machine, widened(query, machine.device)))) {
+    offered.push_back({figure});
+  }
+  std::vector<Figure> figures;
+  for (const Probe& probe : narrowed(offered, query, machine.device)) {
+    figures.push_back(probe.shape);
+  }
+  return figures;
 }
 
 }  // namespace roofline

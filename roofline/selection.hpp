@@ -29,4 +29,17 @@ std::vector<Probe> select_probes(const Target& target, const PeakQuery& query);
 /// The same choice among the figures of a saved machine. No threads named means all that it has.
 Machine select_figures(const Machine& machine, const PeakQuery& query);
 
+/// One peak or one bandwidth. What it does not name may be anything.
+struct RoofQuery {
+  std::variant<DType, Level> subject;
+  std::optional<int> threads;  ///< Absent for all.
+  std::optional<Unit> unit;
+  std::optional<DType> accumulator;
+  std::optional<Pattern> pattern;
+};
+
+/// Those of which the fastest is the answer. Throws NoSuchRoof, listing what there is, for none.
+std::vector<Probe> select_probes(const Target& target, const RoofQuery& query);
+std::vector<Figure> select_figures(const Machine& machine, const RoofQuery& query);
+
 }  // namespace roofline

@@ -58,11 +58,15 @@ struct Workload {
   /// Executions of what could not be counted, by name. The time of calls is sampled apart.
   std::map<std::string, double> uncounted_calls;
   std::map<std::string, double> uncounted_instructions;
-  /// What the program says that it does besides. It names no unit, threads or share of writes.
+  /// What the user says that it does besides. That names no share of writes.
   std::map<DType, double> declared_ops;
   std::map<Level, double> declared_bytes;
+  std::optional<Unit> declared_unit;    ///< Else it is held to the fastest.
+  std::optional<int> declared_threads;  ///< Else it is held to all.
   /// The operations that multiply two loaded values, by the dtype that those have in memory.
   std::map<DType, double> product_ops;
+  /// Instructions on the longest chain that an innermost loop carries from pass to pass.
+  std::map<OpKind, double> chained_steps;
   std::optional<Interpreted> interpreted;
 };
 
@@ -103,6 +107,10 @@ struct Timing {
   std::optional<double> spread;  ///< The range over repeated runs, as a share of their median.
   /// How far the mean thread's work falls short of the busiest one's, as a share of that.
   std::optional<double> imbalance;
+  std::vector<double> runs;  ///< The seconds of each repeated run, scaled to this one's work.
+  Origin origin = Origin::measured;
+  bool is_nominal =
+      false;  ///< Only rates are known, so it is one second, and the work that of one.
 };
 
 /// Whether there are too few samples to base a rate on.
@@ -129,6 +137,10 @@ struct Kernel {
   Sizes sizes;
   std::optional<double> fixed_seconds;     ///< What its calls cost whatever their work.
   std::optional<double> dispatch_seconds;  ///< The host's time for one launch.
+  /// Set if its innermost loop skips through memory: whether the loop around it would do so less.
+  std::optional<bool> interchange_helps;
+  std::vector<std::string> remarks;  ///< The compiler's reasons for leaving it scalar.
+  std::vector<std::string> source;   ///< Its text, from `line` on.
 };
 
 /// A part of a program that it marks itself. It includes the regions inside it.

@@ -6,6 +6,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 say() { printf 'setup: %s\n' "$*" >&2; }
 
+# The test of the wheel builds the same files again, from another folder.
+export CCACHE_DIR=$root/build/ccache CCACHE_BASEDIR=$root CCACHE_DEPEND=1
+
 is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]; }
 
 apt_get() {
@@ -64,19 +67,43 @@ install_build_packages() {
   # The versions of this package exclude each other, and the user's stays.
   dpkg-query -W -f '${db:Status-Status}\n' 'libomp-*-dev' 2>/dev/null |
     grep -qx installed || openmp=("libomp-$llvm-dev")
-  install_missing g++ cmake ninja-build pkg-config "clang-$llvm" "llvm-$llvm-dev" "${openmp[@]}" \
+  install_missing g++ ccache cmake ninja-build pkg-config "clang-$llvm" "llvm-$llvm-dev" "${openmp[@]}" \
     libbenchmark-dev libcli11-dev libeigen3-dev libfmt-dev libhwloc-dev libxbyak-dev \
     libyaml-cpp-dev nlohmann-json3-dev
 }
 
-# build PRESET: silent if all is up to date.
+# install_tools NAME [PIP OPTIONS]: an environment build/NAME-tools with scripts/NAME-requirements.txt.
+install_tools() {
+  local tools=$root/build/$1-tools list=$root/scripts/$1-requirements.txt
+  cmp -s "$list" "$tools/requirements.txt" && return
+  say "installing $(cut -d= -f1 "$list" | xargs) into $tools"
+  python3 -m venv --clear "$tools" &&
+    "$tools/bin/pip" install --quiet --disable-pip-version-check --no-compile "${@:2}" -r "$list" >&2 &&
+    cp "$list" "$tools/requirements.txt"
+}
+
+# The program, the Python package and the tests, with all that they need.
+build_tests() {
+  install_build_packages
+  if command -v dpkg-query >/dev/null; then
+    install_missing binutils git libgmock-dev libgtest-dev python3 python3-dev python3-venv \
+      qemu-user autoconf automake libtool make valgrind "flang-$llvm" "lld-$llvm"
+  fi
+  install_tools python
+  build test -DROOFLINE_PYTHON=ON -DPython_EXECUTABLE="$root/build/python-tools/bin/python"
+}
+
+# build PRESET [CMAKE OPTIONS]: silent if all is up to date.
 build() (
   cd "$root" || exit
   mkdir -p build
   exec 9>build/.lock
   flock 9
+  if command -v ccache >/dev/null; then
+    export CMAKE_CXX_COMPILER_LAUNCHER=ccache
+  fi
   if [[ ! -f build/build.ninja || $1 != default ]]; then
-    cmake --preset "$1" --log-level=WARNING >&2
+    cmake --preset "$1" --log-level=WARNING "${@:2}" >&2
   fi
   if [[ $(cmake --build --preset "$1" -- -n) != *"no work to do"* ]]; then
     say "building; the first time takes a few minutes"

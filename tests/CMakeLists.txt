@@ -94,3 +94,15 @@ target_link_libraries(analysed_programs PRIVATE Eigen3::Eigen)
 
 add_test(NAME Architecture.FoldersUseOnlyThoseAbove
          COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/architecture/order_test.py)
+
+add_subdirectory(api/library)
+
+if(ROOFLINE_PYTHON AND ROOFLINE_CLANG)
+  file(GLOB suites CONFIGURE_DEPENDS api/python/*_test.py)
+  foreach(suite ${suites})
+    get_filename_component(name ${suite} NAME_WE)
+    add_test(NAME Python.${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${suite})
+    set_tests_properties(Python.${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
+      "ROOFLINE_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+  endforeach()
+endif()

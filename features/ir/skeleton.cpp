@@ -15,6 +15,7 @@
 #include <llvm/Transforms/Scalar/LoopPassManager.h>
 
 #include "features/ir/spec_steps.hpp"
+#include "features/runtime/abi.hpp"
 
 namespace roofline::ir {
 
@@ -126,7 +127,7 @@ std::string reason_from(const Instruction& instruction) {
   }
   return instruction.getFunction()->hasOptNone()
              ? "without optimisation its loop counters are kept in memory"
-             : "its loops or branches depend on data that it loads " + place;
+             : abi::kDependsOnData + (" " + place);
 }
 
 }  // namespace

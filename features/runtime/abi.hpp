@@ -33,6 +33,7 @@ inline constexpr const char* kListStep = "list";    ///< Reports the functions.
 inline constexpr const char* kPlainStep = "plain";  ///< Only adds the caller.
 inline constexpr const char* kCountedStep = "counted";
 inline constexpr const char* kSkeletonStep = "skeleton";  ///< Reports why there can be none.
+inline constexpr const char* kDependsOnData = "its loops or branches depend on data that it loads";
 /// `void (const uint64_t* arguments, uint64_t times)`
 inline constexpr const char* kCallerFunction = "roofline_call_kernel";
 /// `void trace(uint64_t address, uint64_t bytes, uint64_t tag)`, in the traffic run.

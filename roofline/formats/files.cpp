@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -87,6 +88,15 @@ void write_file(const fs::path& path, std::string_view content) {
     ::unlink(draft.c_str());
     fail("write", path, code);
   }
+}
+
+std::array<std::int64_t, 4> stamp_of(const char* path) {
+  struct stat status = {};
+  if (::stat(path, &status) != 0) {
+    return {};
+  }
+  return {static_cast<std::int64_t>(status.st_ino), status.st_size, status.st_ctim.tv_sec,
+          status.st_ctim.tv_nsec};
 }
 
 void make_folder(const std::filesystem::path& path) {

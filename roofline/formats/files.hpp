@@ -1,6 +1,8 @@
 // Reads and replaces whole files.
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -18,6 +20,9 @@ void require_writable(const std::filesystem::path& path);
 
 /// With its parents. One that exists is left as it is.
 void make_folder(const std::filesystem::path& path);
+
+/// Changes whenever the file is written or replaced. Zeros if there is none.
+std::array<std::int64_t, 4> stamp_of(const char* path);
 
 /// The text of an `errno` value.
 std::string system_message(int code);

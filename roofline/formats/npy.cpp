@@ -1,4 +1,4 @@
-// Reads NumPy's `.npy` files, in versions 1 to 3.
+// Reads NumPy's `.npy` files in versions 1 to 3, and writes them in version 1.
 #include "roofline/formats/npy.hpp"
 
 #include <fmt/format.h>
@@ -103,6 +103,14 @@ std::vector<std::int64_t> npy_shape(const std::filesystem::path& path, const Ele
   }
   file.require_bytes(bytes);
   return shape;
+}
+
+std::string npy_header(const ElementType& type, std::span<const std::int64_t> shape) {
+  const std::string fields = fmt::format(
+      "{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({}{})}}\n", kinds_of(type)[0],
+      type.bytes(), fmt::join(shape, ", "), shape.empty() ? "" : ",");
+  return std::string("\x93NUMPY\x01") + '\0' + static_cast<char>(fields.size()) +
+         static_cast<char>(fields.size() >> 8U) + fields;
 }
 
 void read_npy(const std::filesystem::path& path, std::span<std::byte> bytes) {

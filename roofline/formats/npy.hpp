@@ -1,4 +1,4 @@
-// Reads NumPy's `.npy` files.
+// Reads and writes NumPy's `.npy` files.
 #pragma once
 
 #include <span>
@@ -12,5 +12,8 @@ std::vector<std::int64_t> npy_shape(const std::filesystem::path& path, const Ele
 
 /// Throws unless its data are as long as `bytes`.
 void read_npy(const std::filesystem::path& path, std::span<std::byte> bytes);
+
+/// What goes before the data of such an array.
+std::string npy_header(const ElementType& type, std::span<const std::int64_t> shape);
 
 }  // namespace roofline

@@ -5,7 +5,6 @@
 
 #include "roofline/formats/fields.hpp"
 #include "roofline/formats/npy.hpp"
-#include "roofline/formats/yaml.hpp"
 
 namespace roofline {
 namespace {
@@ -295,6 +294,10 @@ bool is_spec_file(const fs::path& path) {
 KernelSpec read_spec(const fs::path& path) {
   Lines lines;
   const Json document = read_document(path, &lines);
+  return spec_from(document, lines, path);
+}
+
+KernelSpec spec_from(const Json& document, const Lines& lines, const fs::path& path) {
   const Node root{&document, &lines, &path, Json::json_pointer()};
   check_format(root);
   KernelSpec spec{.path = path};

@@ -1,6 +1,7 @@
 // The `roofline-kernel` format.
 #pragma once
 
+#include "roofline/formats/yaml.hpp"
 #include "roofline/spec.hpp"
 
 namespace roofline {
@@ -10,5 +11,8 @@ bool is_spec_file(const std::filesystem::path& path);
 
 /// Errors name the line, the cause and what to do.
 KernelSpec read_spec(const std::filesystem::path& path);
+
+/// The same of a document that stands for the file at `path`.
+KernelSpec spec_from(const Json& document, const Lines& lines, const std::filesystem::path& path);
 
 }  // namespace roofline

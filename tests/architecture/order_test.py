@@ -14,7 +14,8 @@ HOMES = {
     r"hwloc": "microbench",
     r"^xbyak": "targets/x86",
     r"^CLI": "cli",
-    r"^benchmark": "cli",
+    r"^benchmark": "cli api/include",
+    r"^nanobind": "api/python",
     r"^yaml-cpp|ROOFLINE_YAML": "roofline",
     r"^Eigen": "roofline",
 }
@@ -34,6 +35,8 @@ def uses(root):
                 yield path.relative_to(root), name, owners.get(name)
     for path in (path for folder in ORDER for path in (root / folder).rglob("*.[ch]pp")):
         for mark, name in re.findall(r'#\s*include\s*([<"])([^>"]+)', path.read_text()):
+            if mark == "<" and (root / "api/include" / name).exists():
+                name = f"api/include/{name}"
             own = mark == '"' or name.split("/")[0] in ORDER
             yield path.relative_to(root), name, Path(name).parent if own else None
 
@@ -42,7 +45,7 @@ def is_allowed(user, name, owner):
     if owner is None:
         homes = [home for pattern, home in HOMES.items() if re.search(pattern, name)]
         reads_clock = name == "chrono" and user.parts[0] == "roofline"
-        return not reads_clock and all(user.is_relative_to(home) for home in homes)
+        return not reads_clock and all(any(map(user.is_relative_to, home.split())) for home in homes)
     if not owner.parts or owner.parts[0] not in ORDER:
         return False
     if user.parts[0] == owner.parts[0] == "targets":

@@ -1,0 +1,44 @@
+// The analyses that a machine has made, by all that their outcome depends on.
+#pragma once
+
+#include <roofline/roofline.h>
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "api/library/conversation.hpp"
+#include "api/library/memo.hpp"
+
+namespace roofline::library {
+
+struct Release {
+  void operator()(const RooflineAnalysis* analysis) const { roofline_release(analysis); }
+};
+using AnalysisOwner = std::unique_ptr<const RooflineAnalysis, Release>;
+
+/// From the text of a result.
+AnalysisOwner read_analysis(std::string json);
+AnalysisOwner share(const RooflineAnalysis& analysis);
+
+class ProgramCache {
+ public:
+  /// Null unless it has that key, and the files that went into it are unchanged.
+  [[nodiscard]] const RooflineAnalysis* find(std::string_view key) const;
+
+  /// `inputs` lists the paths of those files, each with its `stamp_of`.
+  void add(std::string_view key, const Json& inputs, AnalysisOwner analysis);
+
+  Turn::Holder analysing = 0;
+
+ private:
+  struct Entry {
+    std::string key;
+    std::vector<std::pair<std::string, std::array<std::int64_t, 4>>> inputs;
+    AnalysisOwner analysis;
+  };
+
+  Memo<Entry, 4096> entries_;
+};
+
+}  // namespace roofline::library

@@ -1,0 +1,36 @@
+// Counts the signals that ask a program to stop.
+#include "cli/interrupts.hpp"
+
+#include <csignal>
+
+namespace roofline::cli {
+namespace {
+
+// A signal handler can reach nothing else.
+api::Interrupts caught;
+
+}  // namespace
+
+void catch_interrupts() {
+  struct sigaction action = {};
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  action.sa_sigaction = [](int signal, siginfo_t* info, void* /*context*/) {
+    caught.last_signal = signal;
+    caught.from_terminal = info->si_code == SI_KERNEL;
+    ++caught.count;
+  };
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    // Under nohup, SIGHUP stays ignored.
+    if (struct sigaction old = {};
+        sigaction(signal, nullptr, &old) == 0 && (signal != SIGHUP || old.sa_handler != SIG_IGN)) {
+      sigaction(signal, &action, nullptr);
+    }
+  }
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+}
+
+const api::Interrupts& interrupts() {
+  return caught;
+}
+
+}  // namespace roofline::cli

@@ -1,0 +1,13 @@
+// Counts the signals that ask a program to stop.
+#pragma once
+
+#include "api/process.hpp"
+
+namespace roofline::cli {
+
+/// We then outlast an interrupt, so that what was counted is still reported and files are removed.
+void catch_interrupts();
+
+const api::Interrupts& interrupts();
+
+}  // namespace roofline::cli

@@ -1,0 +1,49 @@
+"""pip builds a wheel from a git URL, which then works with its source gone."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+USE = """
+import roofline, sys
+assert roofline.__file__.startswith(sys.prefix)
+assert roofline.peak("fp32", threads=1) > 0
+spec = {"source": "a.c", "kernel": "a", "args": [{"name": "x", "type": "fp32", "shape": [8]}]}
+print(roofline.analyze(spec, code="void a(float* x) { *x += 1; }", traffic="off")[0].ops)
+"""
+
+
+def test_a_wheel_from_a_git_url_works_in_a_fresh_environment(root, tmp_path, monkeypatch):
+    def run(*command, **options):
+        return subprocess.check_output(command, text=True, **options)
+
+    monkeypatch.delenv("PYTHONPATH")
+    if not (root / ".git").exists():
+        pytest.skip("this is no git checkout")
+    # The files as they are now, committed or not.
+    run("git", "init", "-q", "source")
+    git = ["git", "--git-dir", tmp_path / "source/.git", "--work-tree", root]
+    run(*git, "add", "-A")
+    run(*git, "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-qm", "-")
+    # In a folder `build` of its own, ccache finds the objects of ours.
+    (tmp_path / "pip").mkdir()
+    cached = {"TMPDIR": tmp_path / "pip", "CCACHE_BASEDIR": tmp_path}
+    if shutil.which("ccache"):
+        cached["CMAKE_CXX_COMPILER_LAUNCHER"] = "ccache"
+    wheel = ["wheel", "--no-deps", "--config-settings=build-dir=build", "-w", "wheels"]
+    url = f"git+{(tmp_path / 'source').as_uri()}"
+    run(sys.executable, "-m", "pip", *wheel, url, env=os.environ | cached)
+    shutil.rmtree("source")
+
+    run(sys.executable, "-m", "venv", "fresh é")
+    scripts = tmp_path / "fresh é/bin"
+    run(scripts / "pip", "install", "--no-index", *Path("wheels").iterdir())
+    assert run(scripts / "python", "-c", USE) == "{'fp32': 1.0}\n"
+    assert next(scripts.parent.rglob("roofline/py.typed"))
+    assert "989" in run(scripts / "roofline", "peaks", "--machine", "h100-sxm")
+    run(scripts / "roofline-cc", "-O2", root / "examples/regions.c", "-o", "regions")
+    assert "region" in run(scripts / "roofline", "run", "--preset", "quick", "--", "./regions")
