@@ -24,7 +24,9 @@ add_library(roofline_api STATIC
   library_kernel.cpp
   nvcc_wrapper.cpp
   profile_run.cpp
-  program_command.cpp)
+  program_command.cpp
+  saved_results.cpp
+  source_lines.cpp)
 target_link_libraries(roofline_api PUBLIC
   roofline_targets roofline_imports roofline_profile roofline_ptx roofline_yaml)
 target_include_directories(roofline_api PUBLIC include)

@@ -10,6 +10,7 @@
 #include "api/compile.hpp"
 #include "api/gpu_run.hpp"
 #include "api/profile_run.hpp"
+#include "api/source_lines.hpp"
 #include "features/profile/repeats.hpp"
 #include "roofline/error.hpp"
 #include "roofline/reports/text.hpp"
@@ -125,6 +126,7 @@ class Analysis {
       program.partial = first.partial;
     }
     if (std::exchange(program.runs, 1) > 1) {
+      program.run_seconds.clear();
       observer_.warning("of the runs of --repeat, only the first one's CUDA kernels are timed");
     }
     if (kernels.empty()) {
@@ -163,6 +165,8 @@ class Analysis {
     }
     result_.program.runs = static_cast<int>(runs.size());
     if (request_->runs > 1) {
+      std::ranges::transform(runs, std::back_inserter(result_.program.run_seconds),
+                             &profile::CountedRun::seconds);
       last.counts = profile::median_of(std::move(runs));
     }
     return last;
@@ -238,6 +242,7 @@ class Analysis {
       kernel.time.threads = std::min(kernel.time.threads, most.value_or(kernel.time.threads));
     };
     std::ranges::for_each(kernels, limit_team);
+    add_source_lines(kernels);
     std::vector<Kernel> all = kernels;
     if (request_->grouping != Grouping::loop) {
       std::ranges::copy(grouped(kernels, request_->grouping), std::back_inserter(all));

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "api/source_lines.hpp"
 #include "api/spec_kernel.hpp"
 #include "roofline/formats/files.hpp"
 #include "roofline/reports/text.hpp"
@@ -60,7 +61,9 @@ std::vector<Kernel> analyze_calls(SpecKernel& compiled, const SpecJob& job) {
   std::string failure;
   for (std::size_t call = 0; call < calls.size() && failure.empty(); ++call) {
     observer.progress(static_cast<double>(call) / static_cast<double>(calls.size()));
-    Kernel kernel{.name = function_name(compiled.signature.symbol), .sizes = calls[call].sizes};
+    Kernel kernel{.name = function_name(compiled.signature.symbol),
+                  .is_loop = false,
+                  .sizes = calls[call].sizes};
     if (!observer.before_run(kernel)) {
       continue;
     }
@@ -170,6 +173,7 @@ Result analyze_spec(const SpecRequest& request, const Context& context) {
   if (!request.machine && !result.program.device.empty()) {
     measure_roofs(target, kernels, recording, result);
   }
+  add_source_lines(kernels);
   result.fit = fit_sweep(kernels);
   for (Kernel& kernel : kernels) {
     result.program.seconds += kernel.time.seconds;

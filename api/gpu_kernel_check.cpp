@@ -30,7 +30,7 @@ constexpr auto kCounts = std::to_array<Quantity>({
     {"global bytes", "/bytes/l1", "smsp__sass_data_bytes_mem_global.sum", 1},
     {"shared bytes", "/bytes/shared", "smsp__sass_data_bytes_mem_shared.sum", 1},
 });
-constexpr Quantity kTime = {"seconds", "/seconds", "gpu__time_duration.sum", 1e-9};
+constexpr Quantity kTime = {"seconds", "/seconds", "gpu__time_duration.sum", 1};
 
 /// For one launch.
 double value_in(const Json& kernel, const Quantity& quantity) {

@@ -60,7 +60,7 @@ MetricsByKernel run_under_nsight(Command command, const std::string& metrics,
         "ncu may not read this GPU's counters; an administrator can allow that with the driver's "
         "option NVreg_RestrictProfilingToAdminUsers=0");
   }
-  MetricsByKernel kernels = imports::read_nsight_details(text);
+  MetricsByKernel kernels = imports::read_nsight_sums(text);
   if (kernels.empty() || ending.interrupted || ending.signal != 0) {
     const std::size_t cause = text.find("==ERROR== ");
     throw Error(fmt::format("ncu {}: {}", describe(ending),

@@ -49,6 +49,10 @@ Kernel whole_of(const profile::CountedRun& run) {
   Kernel whole = parts.empty() ? Kernel() : grouped(parts, Grouping::file).front();
   whole.work.bytes.try_emplace(Level::l1);
   for (const auto& [id, kernel] : run.kernels) {
+    if (size_of(kernel.work) > all / 2) {
+      whole.remarks = kernel.remarks;
+      whole.interchange_helps = kernel.interchange_helps;
+    }
     if (size_of(kernel.work) >= all / 100) {
       whole.time.threads = std::max(whole.time.threads, kernel.time.threads);
       whole.work.traffic_note = std::max(whole.work.traffic_note, kernel.work.traffic_note);
@@ -145,7 +149,7 @@ class HostKernel final : public SpecKernel {
     FirstRun one = count(call, 1, /*restores=*/false);
     const Kernel first = whole_of(one.counts);
     if (request_->is_static) {
-      return {.work = first.work};
+      return first;
     }
     Repeated calls = repeat_faithfully(call, first);
     const bool is_like_first = is_alike(calls.kernel.work, first.work);
@@ -204,8 +208,9 @@ class HostKernel final : public SpecKernel {
     const Json answer = job_->ask(timing);
     const std::int64_t times = answer.at("calls");
     const FirstRun all = count(call, times, restores);
-    Kernel kernel{.work = mean_after_first(whole_of(all.counts).work, first.work, times),
-                  .time = timing_from(answer)};
+    Kernel kernel = first;
+    kernel.work = mean_after_first(whole_of(all.counts).work, first.work, times);
+    kernel.time = timing_from(answer);
     kernel.time.threads = first.time.threads;
     add_sampled(kernel.time, all.counts, request_->settings.threads);
     return {kernel, restores, answer.at("drifted")};

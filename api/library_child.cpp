@@ -41,29 +41,26 @@ microbench::Observer observer_over(const Channel& channel) {
     const Json reply = channel.receive();
     return reply.is_null() ? throw Error("the caller has gone") : reply.get<bool>();
   };
-  const auto label = [](const Kernel& kernel) {
-    return kernel.name + (kernel.sizes.empty() ? "" : " " + roofline::describe(kernel.sizes));
-  };
-  return {
-      .note = [=](const std::string& text) { tell(ROOFLINE_NOTE, text); },
-      .warning = [=](const std::string& text) { tell(ROOFLINE_WARNING, text); },
-      .progress = [=](double share) { tell(ROOFLINE_PROGRESS, "", share); },
-      .before_probe =
-          [=](const Probe& probe) { return ask(ROOFLINE_BEFORE_PROBE, identify(probe.shape)); },
-      .after_probe =
-          [=](const Outcome& outcome) {
-            tell(ROOFLINE_AFTER_PROBE, outcome.id,
-                 outcome.figure ? std::optional(value_of(*outcome.figure)) : std::nullopt,
-                 outcome.failure);
-          },
-      .validating = [=](const std::string& kernel) { tell(ROOFLINE_VALIDATION, kernel); },
-      .before_run = [=](const Kernel& kernel) { return ask(ROOFLINE_BEFORE_RUN, label(kernel)); },
-      .after_run =
-          [=](const Kernel& kernel, const std::string& failure) {
-            tell(ROOFLINE_AFTER_RUN, label(kernel),
-                 too_short(kernel.time) ? std::nullopt : std::optional(kernel.time.seconds),
-                 failure);
-          }};
+  return {.note = [=](const std::string& text) { tell(ROOFLINE_NOTE, text); },
+          .warning = [=](const std::string& text) { tell(ROOFLINE_WARNING, text); },
+          .progress = [=](double share) { tell(ROOFLINE_PROGRESS, "", share); },
+          .before_probe =
+              [=](const Probe& probe) { return ask(ROOFLINE_BEFORE_PROBE, identify(probe.shape)); },
+          .after_probe =
+              [=](const Outcome& outcome) {
+                tell(ROOFLINE_AFTER_PROBE, outcome.id,
+                     outcome.figure ? std::optional(value_of(*outcome.figure)) : std::nullopt,
+                     outcome.failure);
+              },
+          .validating = [=](const std::string& kernel) { tell(ROOFLINE_VALIDATION, kernel); },
+          .before_run =
+              [=](const Kernel& kernel) { return ask(ROOFLINE_BEFORE_RUN, label_of(kernel)); },
+          .after_run =
+              [=](const Kernel& kernel, const std::string& failure) {
+                tell(ROOFLINE_AFTER_RUN, label_of(kernel),
+                     too_short(kernel.time) ? std::nullopt : std::optional(kernel.time.seconds),
+                     failure);
+              }};
 }
 
 Machine blank_machine(const std::string& target, int device) {

@@ -48,7 +48,9 @@ def main() -> None:
         ratio = statistics.median(own / base for own, base in pairs)
         nanoseconds = statistics.median(own for own, _ in pairs) / calls * 1e9
         print(f"{query:<66} {nanoseconds:4.0f} ns {ratio:4.1f}x")
-    firsts = [float(subprocess.check_output([sys.executable, "-c", FIRST_ANSWER])) for _ in range(21)]
+    firsts = [
+        float(subprocess.check_output([sys.executable, "-c", FIRST_ANSWER])) for _ in range(21)
+    ]
     print(f"import and first answer: {statistics.median(firsts) * 1e3:.1f} ms")
 
 

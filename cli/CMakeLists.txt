@@ -11,7 +11,8 @@ target_link_libraries(roofline-library PRIVATE roofline_api)
 set_target_properties(roofline-library PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${ROOFLINE_PARTS_DIR})
 
 add_executable(roofline
-  analyze.cpp compilers.cpp console.cpp interrupts.cpp main.cpp outputs.cpp peaks.cpp)
+  analyze.cpp command_line.cpp compilers.cpp console.cpp interrupts.cpp main.cpp outputs.cpp
+  peaks.cpp saved_results.cpp)
 target_link_libraries(roofline PRIVATE roofline_api CLI11::CLI11)
 target_compile_definitions(roofline PRIVATE ROOFLINE_VERSION="${PROJECT_VERSION}")
 add_dependencies(roofline roofline-kernel roofline-library roofline-probe roofline_activity_hook

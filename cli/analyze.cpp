@@ -9,11 +9,8 @@
 #include "cli/outputs.hpp"
 #include "roofline/error.hpp"
 #include "roofline/formats/files.hpp"
-#include "roofline/formats/result_file.hpp"
 #include "roofline/formats/spec_file.hpp"
 #include "roofline/parse.hpp"
-#include "roofline/reports/terminal_report.hpp"
-#include "roofline/view.hpp"
 
 namespace roofline::cli {
 namespace {
@@ -62,10 +59,10 @@ api::SpecRequest spec_request(const AnalyzeOptions& options,
   refuse({{options.sources.size() > 1, "a second file"},
           {!options.arguments.empty(), "--args"},
           {options.runs > 1, "--repeat"},
-          {!options.filter.empty(), "--filter"},
-          {options.top.has_value(), "--top"},
-          {options.sort != "time", "--sort"},
-          {options.by != "loop", "--by"},
+          {!options.view.filter.empty(), "--filter"},
+          {options.view.top.has_value(), "--top"},
+          {options.view.sort.value_or("time") != "time", "--sort"},
+          {options.view.by != "loop", "--by"},
           {!options.settings.save_buffers.empty(), "--save-buffers"},
           {!options.settings.load_buffers.empty(), "--load-buffers"}},
          "does not go with a kernel spec");
@@ -111,22 +108,14 @@ api::AnalyzeRequest program_request(const AnalyzeOptions& options, const SharedO
 
 int run_analyze(const AnalyzeOptions& options, const SharedOptions& shared,
                 const api::Context& context) {
-  const View view{.grouping = parse<Grouping>(options.by, "grouping"),
-                  .filter = options.filter,
-                  .order = parse<Order>(options.sort, "order"),
-                  .top = options.top};
-  check_view(view);
+  const View view = view_of(options.view);
   const bool is_spec = std::ranges::any_of(options.sources, is_spec_file);
   Result result;
-  const auto chosen = [&] { return is_spec ? result : viewed(result, view); };
-  const Writers shown = {
-      {"text", [&] { return "\n" + report_result(chosen(), output_terminal()); }},
-      {"json", [&] { return write_result(chosen()); }}};
+  Result chosen;
+  const Writers shown =
+      result_writers([&]() -> const Result& { return chosen = viewed(result, view); });
   check_outputs(shared, shown);
-  const std::optional<Machine> machine =
-      shared.machine.empty()
-          ? std::nullopt
-          : std::optional(api::load_machine(context.installation, shared.machine));
+  const std::optional<Machine> machine = machine_of(shared, context);
   result = is_spec ? api::analyze_spec(spec_request(options, machine), context)
                    : api::analyze(program_request(options, shared, machine, view), context);
 
@@ -135,7 +124,7 @@ int run_analyze(const AnalyzeOptions& options, const SharedOptions& shared,
     destinations.outputs = default_outputs();
   }
   // A file keeps every kernel, whatever is shown.
-  write_outputs(destinations, {{"json", [&] { return write_result(result); }}}, shown);
+  write_outputs(destinations, result_writers([&]() -> const Result& { return result; }), shown);
   if (result.program.exit_status != 0 && !result.program.partial) {
     say("the program exited with status " + std::to_string(result.program.exit_status));
   }

@@ -17,6 +17,13 @@ struct SharedOptions {
   bool refresh = false;
 };
 
+struct ViewOptions {
+  std::string filter;
+  std::optional<std::string> sort;
+  std::optional<int> top;
+  std::string by = "loop";
+};
+
 /// Of `analyze`, and with no sources, of `run`.
 struct AnalyzeOptions {
   std::vector<std::string> sources;
@@ -34,10 +41,27 @@ struct AnalyzeOptions {
   int runs = 1;
   bool sequential = false;
   api::ProgramSettings settings;
+  ViewOptions view;
+};
+
+struct ReportOptions {
+  std::vector<std::string> results;
+  ViewOptions view;
+};
+
+struct DiffOptions {
+  std::string before;
+  std::string after;
+  std::optional<std::string> fail_above;
   std::string filter;
-  std::string sort = "time";
-  std::optional<int> top;
-  std::string by = "loop";
+};
+
+struct ImportOptions {
+  std::string file;
+  std::string dtype;
+  std::string level = "dram";
+  std::string target = api::kHostTarget;
+  ViewOptions view;
 };
 
 struct PeaksOptions {
@@ -55,6 +79,11 @@ int run_analyze(const AnalyzeOptions& options, const SharedOptions& shared,
                 const api::Context& context);
 int run_peaks(const PeaksOptions& options, const SharedOptions& shared,
               const api::Context& context);
+int run_report(const ReportOptions& options, const SharedOptions& shared,
+               const api::Context& context);
+int run_diff(const DiffOptions& options, const SharedOptions& shared);
+int run_import(const ImportOptions& options, const SharedOptions& shared,
+               const api::Context& context);
 
 /// "cc", "c++", "fc", "nvcc", or what nvcc calls as its host compiler.
 bool is_compiler(std::string_view command);

@@ -4,22 +4,65 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "cli/console.hpp"
 #include "roofline/error.hpp"
 #include "roofline/formats/files.hpp"
+#include "roofline/formats/machine_file.hpp"
+#include "roofline/formats/result_file.hpp"
+#include "roofline/formats/yaml.hpp"
+#include "roofline/parse.hpp"
+#include "roofline/reports/documents.hpp"
+#include "roofline/reports/terminal_report.hpp"
 
 namespace roofline::cli {
 namespace {
 
 std::string format_of(const std::filesystem::path& path) {
-  std::string format = path.extension().string().erase(0, 1);
-  std::ranges::transform(format, format.begin(), [](unsigned char c) { return std::tolower(c); });
-  return format == "yml" ? "yaml" : format;
+  const std::string format = lower_case(path.extension().string().erase(0, 1));
+  return format == "yml" ? "yaml" : format == "htm" ? "html" : format;
 }
 
 }  // namespace
+
+Writers result_writers(const std::function<const Result&()>& result) {
+  return {{"text", [=] { return "\n" + report_result(result(), output_terminal()); }},
+          {"json", [=] { return write_result(result()); }},
+          {"csv", [=] { return to_csv(result()); }},
+          {"md", [=] { return to_markdown(result()); }},
+          {"svg", [=] { return to_svg(plot_of(result())); }},
+          {"html", [=] { return to_html(result()); }}};
+}
+
+Writers machine_writers(const Machine& machine, const api::Installation& installation) {
+  const auto report = [&] {
+    return report_machine(machine, output_terminal(),
+                          api::datasheet_for(installation, machine.device));
+  };
+  return {{"text", report},
+          {"json", [&] { return to_text(machine_to_json(machine)); }},
+          {"yaml", [&] { return to_yaml(machine_to_json(machine)); }},
+          {"csv", [&] { return to_csv(machine); }},
+          {"md", [&] { return to_markdown(machine); }},
+          {"svg", [&] { return to_svg(plot_of(machine)); }},
+          {"html", [&] { return to_html(machine); }}};
+}
+
+View view_of(const ViewOptions& options) {
+  View view{
+      .grouping = parse<Grouping>(options.by, "grouping"),
+      .filter = options.filter,
+      .order = options.sort ? std::optional(parse<Order>(*options.sort, "order")) : std::nullopt,
+      .top = options.top};
+  check_view(view);
+  return view;
+}
+
+std::optional<Machine> machine_of(const SharedOptions& options, const api::Context& context) {
+  return options.machine.empty()
+             ? std::nullopt
+             : std::optional(api::load_machine(context.installation, options.machine));
+}
 
 void check_outputs(const SharedOptions& options, const Writers& writers) {
   std::vector<std::string> formats;

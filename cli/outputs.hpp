@@ -6,11 +6,22 @@
 #include <string>
 
 #include "cli/commands.hpp"
+#include "roofline/view.hpp"
 
 namespace roofline::cli {
 
 /// By the name of the format, which for all but "text" is also its extension.
 using Writers = std::map<std::string, std::function<std::string()>>;
+
+/// Each calls for its subject only when it writes, so that outputs can be checked before the work.
+Writers result_writers(const std::function<const Result&()>& result);
+Writers machine_writers(const Machine& machine, const api::Installation& installation);
+
+/// Throws if the options are wrong.
+View view_of(const ViewOptions& options);
+
+/// The one that --machine names.
+std::optional<Machine> machine_of(const SharedOptions& options, const api::Context& context);
 
 /// Throws if a format is not offered or a file could not be written. Call it before the work.
 void check_outputs(const SharedOptions& options, const Writers& writers);

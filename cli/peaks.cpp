@@ -6,10 +6,8 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/outputs.hpp"
-#include "roofline/formats/machine_file.hpp"
-#include "roofline/formats/yaml.hpp"
 #include "roofline/parse.hpp"
-#include "roofline/reports/terminal_report.hpp"
+#include "roofline/reports/text.hpp"
 
 namespace roofline::cli {
 namespace {
@@ -75,13 +73,7 @@ int run_peaks(const PeaksOptions& options, const SharedOptions& shared,
     return 0;
   }
   Machine machine;
-  const auto report = [&] {
-    return report_machine(machine, output_terminal(),
-                          api::datasheet_for(context.installation, machine.device));
-  };
-  const Writers writers = {{"text", report},
-                           {"json", [&] { return to_text(machine_to_json(machine)); }},
-                           {"yaml", [&] { return to_yaml(machine_to_json(machine)); }}};
+  const Writers writers = machine_writers(machine, context.installation);
   check_outputs(shared, writers);
   if (shared.machine.empty()) {
     const Device device = context.registry.find(target)->device();

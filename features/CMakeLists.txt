@@ -47,7 +47,16 @@ foreach(header counting prelude)
   configure_file(ptx/include/${header}.cuh ${ROOFLINE_PARTS_DIR}/include/${header}.cuh COPYONLY)
 endforeach()
 
-add_library(roofline_imports STATIC imports/nsight_csv.cpp)
+add_library(roofline_imports STATIC
+  imports/delimited.cpp
+  imports/ert.cpp
+  imports/google_benchmark.cpp
+  imports/import.cpp
+  imports/kernel_table.cpp
+  imports/nsight_csv.cpp
+  imports/nsight_kernels.cpp
+  imports/quantity.cpp)
+target_link_libraries(roofline_imports PUBLIC roofline_yaml)
 
 # Linked into users' programs, C ones too, so it must need nothing but libc.
 add_library(roofline_runtime STATIC
@@ -66,11 +75,13 @@ if(ROOFLINE_CLANG)
     ir/amx.cpp
     ir/arithmetic.cpp
     ir/caller.cpp
+    ir/chains.cpp
     ir/classify.cpp
     ir/counting.cpp
     ir/data_flow.cpp
     ir/inline_asm.cpp
     ir/kernel_map.cpp
+    ir/loop_hints.cpp
     ir/manifest.cpp
     ir/markers.cpp
     ir/meanings.cpp

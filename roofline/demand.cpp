@@ -18,6 +18,8 @@ constexpr double kLeastWorkPerSecond = 1e6;
 constexpr double kLeastLevelShare = 0.001;
 // Write-backs that spill over from the kernel before shift a mix by about this much.
 constexpr double kMixTolerance = 0.03;
+// Five cycles at 2 GHz.
+constexpr double kSlowestStepSeconds = 2.5e-9;
 
 double write_share(const Device& device, Level level, const PatternRow& pattern) {
   const double factor = device.write_allocate ? traffic_factor(level, pattern.id) : 1;
@@ -86,16 +88,37 @@ std::optional<OpKind> main_kind(const Workload& work) {
   return std::nullopt;
 }
 
+std::vector<OpKind> chains_of(const Kernel& kernel) {
+  std::vector<OpKind> kinds;
+  for (const auto& [kind, steps] : kernel.work.chained_steps) {
+    if (!too_short(kernel.time) && steps * kSlowestStepSeconds >= kernel.time.thread_seconds / 10) {
+      kinds.push_back(kind);
+    }
+  }
+  return kinds;
+}
+
 /// Shaped like a product of matrices: nearly all of its arithmetic multiplies loaded values, and
 /// each of those is used many times.
-std::optional<ComputeDemand> headroom_of(const Workload& work) {
+std::optional<ComputeDemand> headroom_of(const Workload& work, const Device& device) {
   constexpr double kLeastShare = 0.8;
   constexpr double kLeastOpsPerElement = 8;
-  for (const auto& [dtype, ops] : work.product_ops) {
-    const double elements = work.footprint.value_or(requested_bytes(work)) * 8 / row(dtype).bits;
-    if (ops >= kLeastShare * total_ops(work) && ops >= kLeastOpsPerElement * elements) {
+  // Only the counts of PTX tell products from other multiply-adds.
+  std::map<DType, double> products = work.product_ops;
+  if (!device.multiprocessors || work.origin == Origin::measured) {
+    for (const auto& [kind, count] : work.operations) {
+      products[kind.dtype] += kind.op == Op::fma || kind.op == Op::dot ? count : 0;
+    }
+  }
+  const auto dram = work.bytes.find(Level::dram);
+  const double bytes = work.footprint.value_or(dram != work.bytes.end() ? dram->second.total()
+                                                                        : requested_bytes(work));
+  for (const auto& [dtype, ops] : products) {
+    const double elements = bytes * 8 / row(dtype).bits;
+    if (ops > 0 && ops >= kLeastShare * total_ops(work) && ops >= kLeastOpsPerElement * elements) {
       const DType sum = dtype == DType::int8 ? DType::int32 : dominant_dtype(work).value_or(dtype);
-      return ComputeDemand{dtype, /*matrix=*/true, sum == DType::bf16 ? DType::fp32 : sum, ops};
+      return ComputeDemand{dtype == DType::fp32 ? DType::tf32 : dtype, /*matrix=*/true,
+                           sum == DType::bf16 ? DType::fp32 : sum, ops};
     }
   }
   return std::nullopt;
@@ -110,10 +133,11 @@ Demand demand_of(const Kernel& kernel, const Device& device) {
                           : kernel.time.threads;
   demand.threads = std::clamp(threads, 1, device.threads);
   demand.compute = compute_demand(kernel);
-  demand.headroom = headroom_of(kernel.work);
+  demand.headroom = headroom_of(kernel.work, device);
   if (!demand.compute.empty() && kernel.work.declared_ops.empty()) {
     demand.main_kind = main_kind(kernel.work);
     demand.mix = rounded_mix(kernel.work);
+    demand.chains = chains_of(kernel);
   }
   for (const auto& [level, bytes] : kernel.work.bytes) {
     if (bytes.total() >
@@ -151,6 +175,12 @@ bool serves(const ComputeCeiling& ceiling, const OpKind& kind) {
   return ceiling.dtype == kind.dtype && row(ceiling.op).op == kind.op &&
          ceiling.width_bits == kind.width_bits &&
          sums_in(ceiling, kind.accumulator.value_or(kind.dtype));
+}
+
+bool is_chain_of(const ComputeCeiling& ceiling, const OpKind& kind) {
+  // A multiplication is no quicker than an addition, and vectors are as quick as scalars.
+  return ceiling.dtype == kind.dtype &&
+         ceiling.op == (kind.op == Op::fma ? Sequence::fma_chain : Sequence::add_chain);
 }
 
 std::optional<double> rate_of_counterpart(const ComputeCeiling& ceiling, const Machine& other) {

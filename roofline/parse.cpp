@@ -40,6 +40,20 @@ bool is_among(std::string_view text, std::string_view words) {
   return false;
 }
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  }
+  return lower;
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
 std::string suggestion(std::string_view word, std::span<const std::string> choices) {
   constexpr std::size_t kMostListed = 12;
   const auto distance = [&](const std::string& choice) { return edit_distance(word, choice); };

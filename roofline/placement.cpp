@@ -18,6 +18,8 @@ constexpr double kSlowestBytesPerSecond = 1e9;
 // Uncounted instructions this rare, beside the operations and accesses, change no verdict.
 constexpr double kLeastUncountedShare = 0.01;
 constexpr double kWidestAccessBytes = 64;
+// Closer than this, two ceilings are the same one measured twice.
+constexpr double kDistinct = 1.2;
 
 template <class Need>
 double rate(const ComputeCeiling& ceiling, const Need& /*need*/) {
@@ -125,8 +127,12 @@ void add_unknown_work(const Kernel& kernel, Placement& placement) {
       requested_bytes(work) * kWorstTrafficPerByte / kSlowestBytesPerSecond > least) {
     placement.unknown.emplace_back(kNoTraffic);
   }
-  if (has_declared(work) && work.declared_bytes.empty()) {
+  const bool has_own_bytes = work.origin == Origin::declared && !work.bytes.empty();
+  if (has_declared(work) && work.declared_bytes.empty() && !has_own_bytes) {
     placement.unknown.emplace_back("no bytes declared");
+  }
+  if (work.origin == Origin::measured && !work.bytes.contains(Level::dram)) {
+    placement.unknown.emplace_back("no DRAM bytes measured");
   }
   if (!has_declared(work) && uncounted_share(kernel.time) * kernel.time.seconds > least) {
     placement.unknown.emplace_back("uncounted calls");
@@ -141,20 +147,32 @@ void add_unknown_work(const Kernel& kernel, Placement& placement) {
   }
 }
 
-std::optional<ComputeCeiling> lower_ceiling(const Kernel& kernel, const Demand& demand,
-                                            const Machine& machine, double least_seconds) {
-  // Closer than this, two ceilings are the same one measured twice.
-  constexpr double kDistinct = 1.2;
+/// Returns the ceiling, if the machine has it.
+const ComputeCeiling* add_own_seconds(const Kernel& kernel, const Demand& demand,
+                                      const Machine& machine, Placement& placement) {
   const auto* ceiling = fastest(machine.compute, demand.mix, demand.threads);
   double ops = total_ops(kernel.work);
   if (ceiling == nullptr && demand.main_kind) {
     ceiling = fastest(machine.compute, *demand.main_kind, demand.threads);
     ops = kernel.work.operations.at(*demand.main_kind);
   }
-  if (ceiling == nullptr || ops / ceiling->ops_per_second < kDistinct * least_seconds) {
-    return std::nullopt;
+  if (ceiling != nullptr) {
+    placement.own_seconds = ops / ceiling->ops_per_second;
   }
-  return *ceiling;
+  return ceiling;
+}
+
+void add_chain_seconds(const Workload& work, const Demand& demand, const Machine& machine,
+                       Placement& placement) {
+  for (const OpKind& kind : demand.chains) {
+    const auto chain = std::ranges::find_if(machine.compute, [&](const ComputeCeiling& ceiling) {
+      return ceiling.threads == demand.threads && is_chain_of(ceiling, kind);
+    });
+    if (chain != machine.compute.end()) {
+      const double ops = work.chained_steps.at(kind) * (chain->op == Sequence::fma_chain ? 2 : 1);
+      placement.chain_seconds = placement.chain_seconds.value_or(0) + (ops / chain->ops_per_second);
+    }
+  }
 }
 
 std::string cause_of_excess(const Kernel& kernel, const Term& term) {
@@ -225,6 +243,8 @@ Placement place(const Kernel& kernel, const Machine& machine, Roofs roofs) {
           demand.headroom ? fastest(machine.compute, *demand.headroom, demand.threads) : nullptr) {
     placement.headroom = *roof;
   }
+  const ComputeCeiling* own = add_own_seconds(kernel, demand, machine, placement);
+  add_chain_seconds(kernel.work, demand, machine, placement);
   if (!placement.terms.empty()) {
     placement.largest = *std::ranges::max_element(placement.terms, {}, &Term::seconds);
   }
@@ -245,7 +265,9 @@ Placement place(const Kernel& kernel, const Machine& machine, Roofs roofs) {
   if (placement.largest) {
     const Term largest = *placement.largest;
     placement.efficiency = largest.seconds / kernel.time.seconds;
-    placement.lower_ceiling = lower_ceiling(kernel, demand, machine, largest.seconds);
+    if (own != nullptr && placement.own_seconds >= kDistinct * largest.seconds) {
+      placement.lower_ceiling = *own;
+    }
     if (largest.seconds > kernel.time.seconds) {
       placement.above_roof = cause_of_excess(kernel, largest);
     }

@@ -45,6 +45,8 @@ struct Placement {
   std::optional<ComputeCeiling> own_roof;
   /// The ceiling of its mix or main instruction, where that is tighter than every roof.
   std::optional<ComputeCeiling> lower_ceiling;
+  std::optional<double> own_seconds;    ///< At the ceiling of its mix or main instruction.
+  std::optional<double> chain_seconds;  ///< If each step of its chains waits for the one before.
   /// The roof of a matrix unit that could do its products, and that it does not use.
   std::optional<ComputeCeiling> headroom;
   std::optional<std::string> above_roof;  ///< The likely cause of an efficiency over 1.

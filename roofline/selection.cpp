@@ -16,8 +16,11 @@ namespace {
 constexpr double kLeastProgramShare = 0.01;
 
 bool is_needed(const Probe& probe, const Demand& demand) {
+  const bool names_lesser_unit =
+      std::holds_alternative<ComputeCeiling>(probe.shape) &&
+      std::ranges::count(demand.compute, Unit::scalar, &ComputeDemand::unit) > 0;
   const auto serves_one = [&](const auto& ceiling, const auto& needs) {
-    return probe.may_be_roof &&
+    return (probe.may_be_roof || names_lesser_unit) &&
            std::ranges::any_of(needs, [&](const auto& need) { return serves(ceiling, need); });
   };
   if (const auto* memory = std::get_if<MemoryCeiling>(&probe.shape)) {
@@ -27,6 +30,8 @@ bool is_needed(const Probe& probe, const Demand& demand) {
   return compute != nullptr &&
          (serves_one(*compute, demand.compute) ||
           (demand.headroom && serves_one(*compute, std::array{*demand.headroom})) ||
+          std::ranges::any_of(demand.chains,
+                              [&](const OpKind& kind) { return is_chain_of(*compute, kind); }) ||
           (demand.main_kind && serves(*compute, *demand.main_kind)));
 }
 

@@ -36,9 +36,12 @@ class Filter {
   }
 
   [[nodiscard]] bool matches(const Kernel& kernel) const {
-    return std::ranges::any_of(std::array{kernel.name, kernel.file}, [&](const std::string& text) {
-      return matches(text) || matches(fmt::format("{}:{}", text, kernel.line));
-    });
+    return std::ranges::any_of(std::array{kernel.name, kernel.file},
+                               [&](const std::string& text) {
+                                 return matches(text) ||
+                                        matches(fmt::format("{}:{}", text, kernel.line));
+                               }) ||
+           matches(label_of(kernel));
   }
 
  private:
@@ -52,6 +55,12 @@ Kernel merged(std::span<const Kernel* const> members) {
   Timing& time = group.time;
   for (const Kernel* member : members) {
     add_counts(group.work, member->work);
+    for (const auto& [dtype, ops] : member->work.declared_ops) {
+      group.work.declared_ops[dtype] += ops;
+    }
+    for (const auto& [level, bytes] : member->work.declared_bytes) {
+      group.work.declared_bytes[level] += bytes;
+    }
     group.cut_short = group.cut_short || member->cut_short;
     time.seconds += member->time.seconds;
     time.seconds_error = std::hypot(time.seconds_error, member->time.seconds_error);
@@ -143,17 +152,18 @@ Result viewed(Result result, const View& view) {
     std::erase_if(result.regions,
                   [&](const PlacedRegion& row) { return !filter.matches(row.region.whole.name); });
   }
-  if (view.order == Order::name) {
+  const Order order = view.order.value_or(Order::time);
+  if (order == Order::name) {
     std::ranges::stable_sort(rows, {}, [](const PlacedKernel& row) {
       return std::tie(row.kernel.name, row.kernel.line);
     });
-  } else {
+  } else if (view.order || result.program.spec.empty()) {
     std::ranges::stable_sort(rows, std::greater{},
-                             [&](const PlacedKernel& row) { return rank_of(row, view.order); });
+                             [&](const PlacedKernel& row) { return rank_of(row, order); });
   }
   rows.resize(std::min<std::size_t>(rows.size(), view.top.value_or(rows.size())));
   if (view.top || !view.filter.empty()) {
-    result.kernels_left_out = all - rows.size();
+    result.kernels_left_out = result.kernels_left_out.value_or(0) + all - rows.size();
   }
   return result;
 }

@@ -19,6 +19,7 @@ void add_counts(Workload& sum, const Workload& more, double share) {
     }
   };
   add_all(sum.operations, more.operations);
+  add_all(sum.chained_steps, more.chained_steps);
   add_all(sum.product_ops, more.product_ops);
   add_all(sum.math_calls, more.math_calls);
   add_all(sum.uncounted_calls, more.uncounted_calls);
@@ -50,6 +51,11 @@ void add_traffic(Workload& sum, const Workload& more, double share) {
 
 bool has_declared(const Workload& work) {
   return !work.declared_ops.empty() || !work.declared_bytes.empty();
+}
+
+bool is_assumed(const Workload& work) {
+  return !work.declared_bytes.empty() ||
+         (has_declared(work) && !(work.declared_unit && work.declared_threads));
 }
 
 std::map<DType, double> ops_by_dtype(const Workload& work) {
@@ -126,6 +132,12 @@ std::string describe(const Sizes& sizes) {
 std::optional<double> seconds_per_call(const Region& region) {
   const double calls = region.whole.calls.value_or(0);
   return calls > 0 ? std::optional(region.whole.time.thread_seconds / calls) : std::nullopt;
+}
+
+std::string label_of(const Kernel& kernel) {
+  return kernel.name +
+         (kernel.is_loop && kernel.line > 0 ? ":" + std::to_string(kernel.line) : "") +
+         (kernel.sizes.empty() ? "" : " " + describe(kernel.sizes));
 }
 
 double uncounted_share(const Timing& time) {

@@ -78,6 +78,9 @@ void add_traffic(Workload& sum, const Workload& more, double share);
 
 bool has_declared(const Workload& work);
 
+/// Whether its declared work leaves its unit, its threads or its share of writes open.
+bool is_assumed(const Workload& work);
+
 /// Arithmetic only, counted and declared.
 std::map<DType, double> ops_by_dtype(const Workload& work);
 double total_ops(const Workload& work);
@@ -151,5 +154,8 @@ struct Region {
 };
 
 std::optional<double> seconds_per_call(const Region& region);
+
+/// As people see it: "main:345", or "saxpy n=1024".
+std::string label_of(const Kernel& kernel);
 
 }  // namespace roofline

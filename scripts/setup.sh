@@ -87,7 +87,8 @@ build_tests() {
   install_build_packages
   if command -v dpkg-query >/dev/null; then
     install_missing binutils git libgmock-dev libgtest-dev python3 python3-dev python3-venv \
-      qemu-user autoconf automake libtool make valgrind "flang-$llvm" "lld-$llvm"
+      qemu-user autoconf automake libtool make valgrind "flang-$llvm" "lld-$llvm" \
+      chromium fonts-dejavu-core
   fi
   install_tools python
   build test -DROOFLINE_PYTHON=ON -DPython_EXECUTABLE="$root/build/python-tools/bin/python"

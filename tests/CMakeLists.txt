@@ -3,7 +3,8 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 include(GoogleTest)
 
 add_library(roofline_test_support STATIC
-  support/cuda_code.cpp support/fake_target.cpp support/harness.cpp support/workshop.cpp)
+  support/cuda_code.cpp support/fake_target.cpp support/harness.cpp support/invented.cpp
+  support/workshop.cpp)
 target_link_libraries(roofline_test_support PUBLIC roofline_api GTest::gmock GTest::gtest_main)
 target_compile_definitions(roofline_test_support PRIVATE
   SOURCE_DIR="${PROJECT_SOURCE_DIR}" BINARY_DIR="${PROJECT_BINARY_DIR}")
@@ -18,6 +19,8 @@ function(roofline_tests name)
 endfunction()
 
 roofline_tests(unit_tests
+  roofline/advice_test.cpp
+  roofline/comparison_test.cpp
   roofline/formats_test.cpp
   roofline/placement_test.cpp
   roofline/reports_test.cpp
@@ -26,6 +29,7 @@ roofline_tests(unit_tests
   microbench/resources_test.cpp
   microbench/sampling_test.cpp
   features/cache_test.cpp
+  features/imports_test.cpp
   features/sampled_cache_test.cpp
   features/tallies_test.cpp
   features/time_tally_test.cpp
@@ -69,6 +73,7 @@ endforeach()
 if(ROOFLINE_CLANG)
   roofline_tests(compiler_tests
     features/counting_test.cpp
+    features/hints_test.cpp
     features/intrinsics_test.cpp
     features/regions_test.cpp
     features/traffic_test.cpp
@@ -86,7 +91,7 @@ endif()
 # roofline compiles these itself. The target is never built: it tells clang-tidy their flags.
 file(GLOB programs features/programs/*.c features/programs/*.cpp
                    ${PROJECT_SOURCE_DIR}/examples/*.c ${PROJECT_SOURCE_DIR}/examples/*.cpp
-                   ${PROJECT_SOURCE_DIR}/benchmarks/*.c)
+                   ${PROJECT_SOURCE_DIR}/examples/pairs/*.c ${PROJECT_SOURCE_DIR}/benchmarks/*.c)
 add_library(analysed_programs OBJECT EXCLUDE_FROM_ALL ${programs})
 target_compile_options(analysed_programs PRIVATE -march=sapphirerapids)
 target_include_directories(analysed_programs PRIVATE ${PROJECT_SOURCE_DIR}/features/runtime/include)
@@ -98,7 +103,7 @@ add_test(NAME Architecture.FoldersUseOnlyThoseAbove
 add_subdirectory(api/library)
 
 if(ROOFLINE_PYTHON AND ROOFLINE_CLANG)
-  file(GLOB suites CONFIGURE_DEPENDS api/python/*_test.py)
+  file(GLOB suites CONFIGURE_DEPENDS api/python/*_test.py cli/*_test.py)
   foreach(suite ${suites})
     get_filename_component(name ${suite} NAME_WE)
     add_test(NAME Python.${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${suite})

@@ -1,58 +1,121 @@
-// Reads the details page that `ncu --csv` writes.
+// Reads the pages that `ncu --csv` writes.
 #include "features/imports/nsight_csv.hpp"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
-#include <set>
-#include <sstream>
-#include <vector>
+
+#include "features/imports/delimited.hpp"
+#include "features/imports/quantity.hpp"
+#include "roofline/parse.hpp"
 
 namespace roofline::imports {
 namespace {
 
-std::vector<std::string> cells_of(std::string_view line) {
-  std::vector<std::string> cells(1);
-  bool is_quoted = false;
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    if (is_quoted && line.substr(i, 2) == "\"\"") {
-      cells.back() += line[i++];
-    } else if (line[i] == '"') {
-      is_quoted = !is_quoted;
-    } else if (line[i] == ',' && !is_quoted) {
-      cells.emplace_back();
-    } else if (line[i] != '\r') {
-      cells.back() += line[i];
+std::optional<std::size_t> column_of(const Record& header, std::string_view title) {
+  const auto found = std::ranges::find(header.cells, lower_case(title), lower_case);
+  return found != header.cells.end() ? std::optional(found - header.cells.begin()) : std::nullopt;
+}
+
+const std::string& cell_at(const Record& row, std::optional<std::size_t> column) {
+  static const std::string kNone;
+  return column && *column < row.cells.size() ? row.cells[*column] : kNone;
+}
+
+/// Of "Mbyte", "us" or "cycle/nsecond".
+std::optional<double> scale_of_unit(std::string_view unit) {
+  if (const std::size_t slash = unit.find('/'); slash != std::string_view::npos) {
+    const std::optional<double> above = scale_of_unit(unit.substr(0, slash));
+    const std::optional<double> below = scale_of_unit(unit.substr(slash + 1));
+    return above && below ? std::optional(*above / *below) : std::nullopt;
+  }
+  for (const Dimension dimension :
+       {Dimension::seconds, Dimension::bytes, Dimension::count, Dimension::hertz}) {
+    if (const std::optional<double> scale = scale_of(unit, dimension)) {
+      return scale;
     }
   }
-  return cells;
+  return unit == "%" ? std::optional(0.01) : std::nullopt;
+}
+
+struct Reading {
+  std::size_t launch;
+  const std::string& name;
+  const std::string& unit;
+  const std::string& value;
+};
+
+void add_readings(const std::vector<Reading>& readings, std::vector<ProfiledLaunch>& launches) {
+  DecimalMark marks;
+  for (const Reading& reading : readings) {
+    if (!reading.unit.empty()) {
+      marks.see(reading.value);
+    }
+  }
+  for (const auto& [launch, name, unit, value] : readings) {
+    // Nsight prints two or six decimals, so where nothing shows the mark, three digits are a group.
+    const std::optional<Quantity> quantity = read_quantity(value, marks.known().value_or(' '));
+    const std::optional<double> scale = scale_of_unit(unit);
+    // Some labels stand for a rate in one section, and for a share in another.
+    const bool is_share_by_label = unit == "%" && name.find("__") == std::string::npos;
+    if (quantity && quantity->unit.empty() && scale) {
+      launches[launch].metrics.emplace(name + (is_share_by_label ? " %" : ""),
+                                       quantity->number * *scale);
+    } else if (name == "device__attribute_display_name") {
+      launches[launch].device = value;
+    }
+  }
 }
 
 }  // namespace
 
-std::map<std::string, KernelMetrics> read_nsight_details(std::string_view text) {
-  constexpr std::array kTitles = {"ID", "Process ID", "Kernel Name", "Metric Name", "Metric Value"};
+std::optional<std::vector<ProfiledLaunch>> read_nsight_launches(std::string_view text) {
+  const std::optional<Delimited> table = find_table(text, [](const Record& record) {
+    return column_of(record, "ID") && column_of(record, "Process ID") &&
+           column_of(record, "Kernel Name");
+  });
+  if (!table) {
+    return std::nullopt;
+  }
+  const Record& header = table->header;
+  const auto [id, process, kernel, capability, name, unit, value] = [&](auto... titles) {
+    return std::array{column_of(header, titles)...};
+  }("ID", "Process ID", "Kernel Name", "CC", "Metric Name", "Metric Unit", "Metric Value");
+  std::vector<ProfiledLaunch> launches;
+  std::map<std::pair<std::string, std::string>, std::size_t> numbers;
+  std::vector<Reading> readings;
+  const Record* units = &header;
+  for (const Record& row : table->rows) {
+    units = cell_at(row, id).empty() ? &row : units;
+    if (!read_quantity(cell_at(row, id), '.') || cell_at(row, kernel).empty()) {
+      continue;
+    }
+    const auto [number, is_new] =
+        numbers.try_emplace({cell_at(row, id), cell_at(row, process)}, launches.size());
+    if (is_new) {
+      launches.push_back({.kernel = cell_at(row, kernel), .capability = cell_at(row, capability)});
+    }
+    if (name) {
+      readings.push_back(
+          {number->second, cell_at(row, name), cell_at(row, unit), cell_at(row, value)});
+    }
+    for (std::size_t i = 0; !name && i < header.cells.size(); ++i) {
+      if (units == &header) {
+        throw Error("the raw page has no row of units under its header");
+      }
+      readings.push_back({number->second, header.cells[i], cell_at(*units, i), cell_at(row, i)});
+    }
+  }
+  add_readings(readings, launches);
+  return launches;
+}
+
+std::map<std::string, KernelMetrics> read_nsight_sums(std::string_view text) {
   std::map<std::string, KernelMetrics> kernels;
-  std::set<std::pair<std::string, std::string>> launches;
-  std::vector<std::size_t> columns;
-  std::istringstream lines{std::string(text)};
-  for (std::string line; std::getline(lines, line);) {
-    std::vector<std::string> cells = cells_of(line);
-    if (cells.front() == kTitles.front()) {
-      columns.clear();
-      for (const char* title : kTitles) {
-        columns.push_back(std::ranges::find(cells, title) - cells.begin());
-      }
-    } else if (!columns.empty() && line.starts_with('"') &&
-               cells.size() > std::ranges::max(columns)) {
-      KernelMetrics& kernel = kernels[cells[columns[2]]];
-      kernel.launches += launches.emplace(cells[columns[0]], cells[columns[1]]).second ? 1 : 0;
-      std::string& digits = cells[columns[4]];
-      std::erase(digits, ',');
-      if (double value = 0;
-          std::from_chars(digits.data(), digits.data() + digits.size(), value).ec == std::errc()) {
-        kernel.sums[cells[columns[3]]] += value;
-      }
+  for (const ProfiledLaunch& launch :
+       read_nsight_launches(text).value_or(std::vector<ProfiledLaunch>())) {
+    KernelMetrics& kernel = kernels[launch.kernel];
+    ++kernel.launches;
+    for (const auto& [name, value] : launch.metrics) {
+      kernel.sums[name] += value;
     }
   }
   return kernels;

@@ -1,19 +1,31 @@
-// Reads the details page that `ncu --csv --print-units base` writes in the C locale.
+// Reads the raw and details pages that `ncu --csv` writes, in any locale and with any units.
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace roofline::imports {
 
+struct ProfiledLaunch {
+  std::string kernel;
+  std::string device;      ///< Only the raw page names it.
+  std::string capability;  ///< Such as "9.0".
+  /// In base units, by name or by the label of a section. Without those that are n/a.
+  std::map<std::string, double> metrics;
+};
+
+/// Nothing without such a header. Lines before it, and Nsight's own messages, are passed over.
+std::optional<std::vector<ProfiledLaunch>> read_nsight_launches(std::string_view text);
+
 struct KernelMetrics {
-  std::map<std::string, double>
-      sums;  ///< By metric, over the launches. Without those that are n/a.
+  std::map<std::string, double> sums;  ///< By metric, over the launches.
   int launches = 0;
 };
 
-/// By kernel name. Lines before the header, and Nsight's own messages, are passed over.
-std::map<std::string, KernelMetrics> read_nsight_details(std::string_view text);
+/// By kernel name.
+std::map<std::string, KernelMetrics> read_nsight_sums(std::string_view text);
 
 }  // namespace roofline::imports

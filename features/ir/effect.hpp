@@ -18,6 +18,7 @@ namespace roofline::ir {
 struct Item {
   enum class Kind : std::uint8_t {
     operation,
+    chained_step,  ///< An operation that the loop's next pass waits for.
     bytes_read,
     bytes_written,
     math_call,

@@ -20,8 +20,9 @@ std::string as_text(StringRef bytes) {
 
 json::Object to_json(const Item& item) {
   switch (item.kind) {
-    case Item::Kind::operation: {
-      json::Object object{{"kind", "operation"},
+    case Item::Kind::operation:
+    case Item::Kind::chained_step: {
+      json::Object object{{"kind", item.kind == Item::Kind::operation ? "operation" : "chained"},
                           {"dtype", std::string(name(item.operation.dtype))},
                           {"op", std::string(name(item.operation.op))},
                           {"width_bits", item.operation.width_bits}};
@@ -118,7 +119,16 @@ std::string Manifest::text() const {
   for (const std::string& symbol : definitions_) {
     definitions.push_back(as_text(symbol));
   }
+  json::Array hints;
+  for (const auto& [id, own] : hints_) {
+    json::Array remarks;
+    for (const std::string& remark : own.remarks) {
+      remarks.push_back(as_text(remark));
+    }
+    hints.push_back(json::Array{kernel_numbers_.at(id), std::move(remarks), own.interchange_helps});
+  }
   return formatv("{0}", json::Value(json::Object{{"kernels", std::move(kernels)},
+                                                 {"hints", std::move(hints)},
                                                  {"items", json::Array(items)},
                                                  {"counters", std::move(counters)},
                                                  {"definitions", std::move(definitions)}}));

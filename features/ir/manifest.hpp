@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,12 @@ struct KernelPlace {
   bool is_loop = false;
 };
 
+/// What the optimiser knew of a loop.
+struct LoopHints {
+  std::set<std::string> remarks;
+  std::optional<bool> interchange_helps;
+};
+
 /// How much of each item one step of a counter stands for.
 using CounterMeaning = std::map<Item, std::uint64_t>;
 
@@ -36,6 +43,8 @@ class Manifest {
 
   /// The counter that stays 0 while a thread is warming the kernel up.
   unsigned gate_of(KernelId kernel);
+
+  LoopHints& hints_of(KernelId kernel) { return hints_[kernel]; }
 
   /// Other modules' calls to this symbol are counted work.
   void add_definition(llvm::StringRef symbol) { definitions_.push_back(symbol.str()); }
@@ -61,6 +70,7 @@ class Manifest {
   std::map<Item, unsigned> item_numbers_;
   std::vector<Counter> counters_;
   std::vector<std::string> definitions_;
+  std::map<KernelId, LoopHints> hints_;
 };
 
 }  // namespace roofline::ir

@@ -10,8 +10,10 @@
 #endif
 
 #include "features/ir/amx.hpp"
+#include "features/ir/chains.hpp"
 #include "features/ir/classify.hpp"
 #include "features/ir/counting.hpp"
+#include "features/ir/loop_hints.hpp"
 #include "features/ir/markers.hpp"
 #include "features/ir/runtime_link.hpp"
 #include "features/ir/spec_steps.hpp"
@@ -55,8 +57,25 @@ struct PrepareSpec : PassInfoMixin<PrepareSpec> {
   static bool isRequired() { return true; }  // NOLINT(readability-identifier-naming)
 };
 
+struct NoteStrides : PassInfoMixin<NoteStrides> {
+  explicit NoteStrides(std::shared_ptr<HintBook> hints) : hints(std::move(hints)) {}
+
+  std::shared_ptr<HintBook> hints;
+
+  PreservedAnalyses run(Function& function, FunctionAnalysisManager& analyses) const {
+    hints->note_strides(analyses.getResult<LoopAnalysis>(function),
+                        analyses.getResult<ScalarEvolutionAnalysis>(function));
+    return PreservedAnalyses::all();
+  }
+};
+
 struct RecordSourceLoops : PassInfoMixin<RecordSourceLoops> {
-  static PreservedAnalyses run(Module& module, ModuleAnalysisManager& analyses) {
+  explicit RecordSourceLoops(std::shared_ptr<HintBook> hints) : hints(std::move(hints)) {}
+
+  std::shared_ptr<HintBook> hints;
+
+  PreservedAnalyses run(Module& module, ModuleAnalysisManager& analyses) const {
+    hints->listen_for_remarks(module.getContext());
     for (Function& function : module) {
       if (!function.isDeclaration()) {
         record_source_loops(function,
@@ -81,8 +100,9 @@ void forget_memory_effects(Function& function) {
 
 class ModuleInstrumenter {
  public:
-  ModuleInstrumenter(Module& module, FunctionAnalysisManager& manager)
+  ModuleInstrumenter(Module& module, FunctionAnalysisManager& manager, const HintBook& hints)
       : module_(&module),
+        hints_(&hints),
         manager_(&manager),
         twins_(make_twins(module)),
         sources_(module),
@@ -121,7 +141,11 @@ class ModuleInstrumenter {
     const KernelMap kernels(function, *analyses.loops, *analyses.dominators, sources_, manifest_);
     const DataFlow flow(function, *analyses.loops, *analyses.evolution);
     const Arithmetic arithmetic(function, manager.getResult<TargetIRAnalysis>(function), flow);
-    const Effects effects = classify(function, flow, arithmetic);
+    Effects effects = classify(function, flow, arithmetic);
+    if (counts) {
+      add_chained_steps(*analyses.loops, effects);
+      hints_->hand_over(*analyses.loops, kernels, manifest_);
+    }
 
     LoadInst* counters = link_.load_counters(function, /*has_twin=*/!traces);
     RarePaths rare;
@@ -142,6 +166,7 @@ class ModuleInstrumenter {
   }
 
   Module* module_;
+  const HintBook* hints_;
   FunctionAnalysisManager* manager_;
   Twins twins_;
   SourceFunctions sources_;
@@ -150,11 +175,14 @@ class ModuleInstrumenter {
 };
 
 struct Instrument : PassInfoMixin<Instrument> {
-  explicit Instrument(bool is_linking) : is_linking(is_linking) {}
+  Instrument(bool is_linking, std::shared_ptr<HintBook> hints)
+      : is_linking(is_linking), hints(std::move(hints)) {}
 
   bool is_linking;
+  std::shared_ptr<HintBook> hints;
 
   PreservedAnalyses run(Module& module, ModuleAnalysisManager& analyses) const {
+    hints->stop_listening(module.getContext());
     // Clang sets this flag, to 0, on a module that the linker will optimise further.
     if (!is_linking && module.getModuleFlag("ThinLTO") != nullptr) {
       return PreservedAnalyses::all();
@@ -169,7 +197,7 @@ struct Instrument : PassInfoMixin<Instrument> {
     if (to_strip != nullptr) {
       mark_own_instructions(module);
     }
-    ModuleInstrumenter(module, function_analyses(module, analyses)).run();
+    ModuleInstrumenter(module, function_analyses(module, analyses), *hints).run();
     if (to_strip != nullptr) {
       report(strip_to_skeleton(*to_strip, function_analyses(module, analyses)));
     }
@@ -188,12 +216,15 @@ void register_passes(PassBuilder& builder) {
   if (step == abi::kListStep || step == abi::kPlainStep) {
     return;
   }
+  const auto hints = std::make_shared<HintBook>();
   builder.registerPipelineStartEPCallback(
-      [](ModulePassManager& passes, auto...) { passes.addPass(RecordSourceLoops()); });
+      [=](ModulePassManager& passes, auto...) { passes.addPass(RecordSourceLoops(hints)); });
+  builder.registerVectorizerStartEPCallback(
+      [=](FunctionPassManager& passes, auto...) { passes.addPass(NoteStrides(hints)); });
   builder.registerOptimizerLastEPCallback(
-      [](ModulePassManager& passes, auto...) { passes.addPass(Instrument(false)); });
+      [=](ModulePassManager& passes, auto...) { passes.addPass(Instrument(false, hints)); });
   builder.registerFullLinkTimeOptimizationLastEPCallback(
-      [](ModulePassManager& passes, auto...) { passes.addPass(Instrument(true)); });
+      [=](ModulePassManager& passes, auto...) { passes.addPass(Instrument(true, hints)); });
 }
 
 }  // namespace

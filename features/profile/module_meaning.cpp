@@ -32,10 +32,16 @@ ModuleMeanings::Module ModuleMeanings::parse_module(abi::Offset record) {
     std::tie(place.id, place.name, place.file, place.line, place.is_loop, place.gate) =
         entry.get<std::tuple<KernelId, std::string, std::string, int, bool, std::uint32_t>>();
   }
+  for (const json& entry : manifest.value("hints", json::array())) {
+    Place& place = module.kernels.at(entry.at(0));
+    entry.at(1).get_to(place.remarks);
+    place.interchange_helps =
+        entry.at(2).is_null() ? std::nullopt : std::optional<bool>(entry[2] == true);
+  }
   for (const json& entry : manifest.at("items")) {
     Item& item = module.items.emplace_back();
     item.kind = entry.at("kind");
-    item.operation = item.kind == "operation" ? op_kind(entry) : OpKind{};
+    item.operation = entry.contains("op") ? op_kind(entry) : OpKind{};
     item.name = entry.value("name", "");
     item.symbol = entry.value("symbol", "");
     item.callee_bits = entry.value("callee", 0U);
@@ -74,6 +80,8 @@ void ModuleMeanings::add(KernelId id, Kernel& kernel, const Item& item, double a
   Workload& work = kernel.work;
   if (item.kind == "operation") {
     work.operations[item.operation] += amount;
+  } else if (item.kind == "chained") {
+    work.chained_steps[item.operation] += amount;
   } else if (item.kind == "read") {
     work.bytes[Level::l1].read += amount;
   } else if (item.kind == "written") {
@@ -102,6 +110,8 @@ Kernels ModuleMeanings::kernels_of(const Counts& counts) {
       kernel.file = place.file;
       kernel.line = place.line;
       kernel.is_loop = place.is_loop;
+      kernel.remarks = std::max(kernel.remarks, place.remarks);
+      kernel.interchange_helps = std::max(kernel.interchange_helps, place.interchange_helps);
       kernel.work.bytes.try_emplace(Level::l1);
     }
     for (std::size_t i = 0; i < values.size(); ++i) {

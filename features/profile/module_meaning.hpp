@@ -49,6 +49,8 @@ class ModuleMeanings {
     int line;
     bool is_loop;
     std::uint32_t gate;
+    std::vector<std::string> remarks;
+    std::optional<bool> interchange_helps;
   };
   struct Module {
     std::vector<Place> kernels;

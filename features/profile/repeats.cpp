@@ -18,6 +18,9 @@ T median_of(std::vector<T*> versions, const KernelIn& kernel_in) {
   T median = *versions[versions.size() / 2];
   if (Timing& time = kernel_in(median).time; versions.size() > 1 && !too_short(time)) {
     time.spread = (pace(versions.back()) - pace(versions.front())) / pace(&median);
+    for (T* version : versions) {
+      time.runs.push_back(time.seconds * pace(version) / pace(&median));
+    }
   }
   return median;
 }

@@ -83,6 +83,16 @@ T positive_field(const Json& json, const char* key) {
   return value;
 }
 
+inline void require_format(const Json& json, std::string_view wanted, int newest) {
+  if (const auto format = field<std::string>(json, "format"); format != wanted) {
+    throw Error(fmt::format("its format is '{}', not '{}'", format, wanted));
+  }
+  if (const int version = positive_field<int>(json, "version"); version > newest) {
+    throw Error(fmt::format("it is {} version {}, and this roofline reads up to version {}", wanted,
+                            version, newest));
+  }
+}
+
 /// Calls `read` on each entry of a list that may be absent, and adds the entry's place to errors.
 template <class Read>
 void for_each_entry(const Json& json, const char* key, const Read& read) {

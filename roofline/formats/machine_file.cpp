@@ -60,7 +60,8 @@ Json to_json(const ComputeCeiling& ceiling) {
   Json json = {
       {"dtype", name(ceiling.dtype)}, {"unit", name(ceiling.unit)}, {"op", name(ceiling.op)}};
   if (ceiling.unit != Unit::matrix) {
-    json["width_bits"] = std::max(ceiling.width_bits, row(ceiling.dtype).bits);
+    json["width_bits"] =
+        ceiling.unit == Unit::vector ? ceiling.width_bits : row(ceiling.dtype).bits;
   }
   if (ceiling.accumulator) {
     json["accumulator"] = name(*ceiling.accumulator);
@@ -88,11 +89,7 @@ Json to_json(const ComputeCeiling& ceiling) {
 ComputeCeiling read_compute(const Json& json) {
   Mix mix;
   for_each_entry(json, "mix", [&](const Json& part) {
-    mix[{.dtype = field<DType>(part, "dtype"),
-         .op = field<Op>(part, "op"),
-         .width_bits = read_width(part),
-         .accumulator = optional_field<DType>(part, "accumulator")}] =
-        positive_field<int>(part, "instructions");
+    mix[op_kind_from_json(part)] = positive_field<int>(part, "instructions");
   });
   ComputeCeiling ceiling{
       .dtype = field<DType>(json, "dtype"),
@@ -280,6 +277,13 @@ Json op_kind_to_json(const OpKind& kind) {
   return json;
 }
 
+OpKind op_kind_from_json(const Json& json) {
+  return {.dtype = field<DType>(json, "dtype"),
+          .op = field<Op>(json, "op"),
+          .width_bits = read_width(json),
+          .accumulator = optional_field<DType>(json, "accumulator")};
+}
+
 Json figure_to_json(const Figure& figure) {
   return std::visit([](const auto& kind) { return to_json(kind); }, figure);
 }
@@ -306,13 +310,7 @@ Json machine_to_json(const Machine& machine) {
 }
 
 Machine machine_from_json(const Json& json) {
-  if (const auto format = field<std::string>(json, "format"); format != kFormat) {
-    throw Error(fmt::format("its format is '{}', not '{}'", format, kFormat));
-  }
-  if (const int version = positive_field<int>(json, "version"); version > kVersion) {
-    throw Error(fmt::format("it is {} version {}, and this roofline reads up to version {}",
-                            kFormat, version, kVersion));
-  }
+  require_format(json, kFormat, kVersion);
   if (!json.contains("device")) {
     throw Error("'device' is missing");
   }

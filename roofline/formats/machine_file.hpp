@@ -16,5 +16,6 @@ Json figure_to_json(const Figure& figure);
 Figure figure_from_json(const Json& json);
 
 Json op_kind_to_json(const OpKind& kind);
+OpKind op_kind_from_json(const Json& json);
 
 }  // namespace roofline

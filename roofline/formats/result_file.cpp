@@ -1,13 +1,11 @@
-// The `roofline-result` format.
+// Writes the `roofline-result` format.
 #include "roofline/formats/result_file.hpp"
 
-#include "roofline/formats/json.hpp"
+#include "roofline/advice.hpp"
 #include "roofline/formats/machine_file.hpp"
 
 namespace roofline {
 namespace {
-
-constexpr int kVersion = 1;
 
 void put_timing(Json& json, const Timing& time) {
   const auto if_sampled = [&](double value) {
@@ -16,6 +14,9 @@ void put_timing(Json& json, const Timing& time) {
   json["threads"] = time.threads;
   json["seconds"] = if_sampled(time.seconds);
   json["seconds_error"] = time.is_clocked ? Json() : if_sampled(time.seconds_error);
+  json["clock_error"] =
+      time.is_clocked && time.seconds_error > 0 ? Json(time.seconds_error) : Json();
+  json["run_seconds"] = time.runs;
   json["spread"] = or_null(time.spread);
   json["imbalance"] = or_null(time.imbalance);
   json["thread_seconds"] = if_sampled(time.thread_seconds);
@@ -25,16 +26,25 @@ void put_timing(Json& json, const Timing& time) {
   json["too_short"] = too_short(time);
 }
 
+Json counts_to_json(const std::map<OpKind, double>& counts) {
+  Json list = Json::array();
+  for (const auto& [kind, count] : counts) {
+    list.push_back(op_kind_to_json(kind));
+    list.back()["count"] = count;
+  }
+  return list;
+}
+
 void put_work(Json& json, const Workload& work) {
   json["ops"] = Json::object();
   for (const auto& [dtype, count] : ops_by_dtype(work)) {
     json["ops"][name(dtype)] = count;
   }
-  json["operations"] = Json::array();
-  for (const auto& [kind, count] : work.operations) {
-    Json entry = op_kind_to_json(kind);
-    entry["count"] = count;
-    json["operations"].push_back(entry);
+  json["operations"] = counts_to_json(work.operations);
+  json["chained_steps"] = counts_to_json(work.chained_steps);
+  json["product_ops"] = Json::object();
+  for (const auto& [dtype, count] : work.product_ops) {
+    json["product_ops"][name(dtype)] = count;
   }
   json["bytes"] = json["bytes_read"] = json["bytes_written"] = Json::object();
   json["origins"] = {{"ops", name(work.origin)}, {"seconds", name(Origin::measured)}};
@@ -58,6 +68,12 @@ void put_work(Json& json, const Workload& work) {
     json["bytes"][name(level)] = bytes_by_level(work).at(level);
     json["origins"][name(level)] = name(Origin::declared);
   }
+  if (work.declared_unit) {
+    json["declared"]["unit"] = name(*work.declared_unit);
+  }
+  if (work.declared_threads) {
+    json["declared"]["threads"] = *work.declared_threads;
+  }
   if (work.footprint) {
     json["bytes"]["footprint"] = *work.footprint;
     const auto is_whole = [](const Interpreted& seen) { return seen.blocks_run == seen.blocks; };
@@ -79,6 +95,7 @@ void put_work(Json& json, const Workload& work) {
   json["incomplete"] = !work.uncounted_instructions.empty() || !work.unknown_because.empty();
   if (!work.unknown_because.empty()) {
     json["ops"] = json["operations"] = json["origins"]["ops"] = nullptr;
+    json["unknown_because"] = work.unknown_because;
   }
   json["math_calls"] = work.math_calls;
   json["uncounted_calls"] = work.uncounted_calls;
@@ -108,6 +125,61 @@ void put_placement(Json& json, const Placement& placement) {
   json["headroom"] = placement.headroom ? figure_to_json(*placement.headroom) : Json();
 }
 
+Json advice_to_json(const std::vector<Step>& steps, bool has_seconds) {
+  Json list = Json::array();
+  for (const Step& step : steps) {
+    list.push_back(
+        {{"change", name(step.change)},
+         {"evidence", step.evidence},
+         {"max_gain", or_null(step.gain)},
+         {"max_saved_seconds", step.gain && has_seconds ? Json(step.saved_seconds) : Json()}});
+  }
+  return list;
+}
+
+/// An object with room for its keys. Growing would copy all that it holds.
+Json roomy_object() {
+  constexpr std::size_t kMostKeys = 64;
+  Json json = Json::object();
+  json.get_ref<Json::object_t&>().reserve(kMostKeys);
+  return json;
+}
+
+Json kernel_to_json(const PlacedKernel& placed, const Result& result) {
+  const auto& [kernel, placement] = placed;
+  Json json = roomy_object();
+  json["name"] = kernel.name;
+  json["file"] = kernel.file.empty() ? Json() : Json(kernel.file);
+  json["line"] = kernel.line > 0 ? Json(kernel.line) : Json();
+  json["kind"] = kernel.is_loop ? "loop" : result.grouping == Grouping::file ? "file" : "function";
+  json["calls"] = or_null(kernel.calls);
+  json["cut_short"] = kernel.cut_short;
+  for (const auto& [size, value] : kernel.sizes) {
+    json["sizes"][size] = value;
+  }
+  put_timing(json, kernel.time);
+  json["too_short"] = result.program.was_timed && too_short(kernel.time);
+  json["dispatch_seconds"] = or_null(kernel.dispatch_seconds);
+  put_work(json, kernel.work);
+  json["origins"]["seconds"] = name(kernel.time.origin);
+  put_placement(json, placement);
+  json["assumed"] = is_assumed(kernel.work);
+  json["remarks"] = kernel.remarks;
+  json["interchange_helps"] = or_null(kernel.interchange_helps);
+  json["source"] = kernel.source;
+  if (kernel.time.is_nominal) {
+    Json rates;
+    for (const char* key : {"ops", "operations", "bytes", "bytes_read", "bytes_written", "terms"}) {
+      rates[key] = std::exchange(json[key], nullptr);
+    }
+    json["per_second"] = std::move(rates);
+    for (const char* key : {"seconds", "thread_seconds", "uncounted_seconds", "min_seconds"}) {
+      json[key] = nullptr;
+    }
+  }
+  return json;
+}
+
 Json fit_to_json(const SweepFit& fit) {
   Json json = {{"fixed_seconds", fit.fixed_seconds},
                {"points", fit.points},
@@ -124,17 +196,20 @@ Json program_to_json(const Program& program) {
   return {{"sources", program.sources},
           {"command", program.command.empty() ? Json() : Json(program.command)},
           {"spec", program.spec.empty() ? Json() : Json(program.spec)},
+          {"imported", program.imported.empty() ? Json() : Json(program.imported)},
           {"caches", program.spec.empty() ? Json() : Json(program.cold_caches ? "cold" : "warm")},
           {"device", program.device.empty() ? Json() : Json(program.device)},
           {"compiler", program.compiler.empty() ? Json() : Json(program.compiler)},
           {"flags", program.flags},
           {"arguments", program.arguments},
-          {"seconds", program.was_timed ? Json(program.seconds) : Json()},
+          {"seconds", program.was_timed && program.seconds > 0 ? Json(program.seconds) : Json()},
           {"waiting_seconds", program.waiting_seconds},
           {"outside_seconds", program.outside_seconds},
           {"uncounted_seconds_by_symbol", program.seconds_by_callee},
           {"traffic_seconds", or_null(program.traffic_seconds)},
           {"runs", program.runs},
+          {"run_seconds", program.run_seconds},
+          {"traffic_remedy", program.traffic_remedy},
           {"warmup_calls", program.warm_up_calls},
           {"exit_status", program.exit_status}};
 }
@@ -150,7 +225,7 @@ Json region_to_json(const Region& region, const Placement& placement) {
   json.erase("uncounted_seconds_by_symbol");
   put_work(json, whole.work);
   put_placement(json, placement);
-  json["assumed"] = has_declared(whole.work);
+  json["assumed"] = is_assumed(whole.work);
   return json;
 }
 
@@ -158,41 +233,29 @@ Json region_to_json(const Region& region, const Placement& placement) {
 
 std::string write_result(const Result& result) {
   Json kernels = Json::array();
-  for (const auto& [kernel, placement] : result.kernels) {
-    Json json = {{"name", kernel.name},
-                 {"file", kernel.file.empty() ? Json() : Json(kernel.file)},
-                 {"line", kernel.line > 0 ? Json(kernel.line) : Json()},
-                 {"kind", kernel.is_loop                      ? "loop"
-                          : result.grouping == Grouping::file ? "file"
-                                                              : "function"},
-                 {"calls", or_null(kernel.calls)},
-                 {"cut_short", kernel.cut_short}};
-    for (const auto& [size, value] : kernel.sizes) {
-      json["sizes"][size] = value;
-    }
-    put_timing(json, kernel.time);
-    json["too_short"] = result.program.was_timed && too_short(kernel.time);
-    json["dispatch_seconds"] = or_null(kernel.dispatch_seconds);
-    put_work(json, kernel.work);
-    put_placement(json, placement);
-    kernels.push_back(std::move(json));
+  const Advice advice = advise(result);
+  for (std::size_t i = 0; i < result.kernels.size(); ++i) {
+    kernels.push_back(kernel_to_json(result.kernels[i], result));
+    kernels.back()["advice"] = advice_to_json(advice[i], !result.kernels[i].kernel.time.is_nominal);
   }
   Json regions = Json::array();
   for (const auto& [region, placement] : result.regions) {
     regions.push_back(region_to_json(region, placement));
   }
-  return to_text({{"format", "roofline-result"},
-                  {"version", kVersion},
-                  {"partial", result.program.partial.has_value()},
-                  {"partial_reason", or_null(result.program.partial)},
-                  {"projected", result.roofs == Roofs::foreign},
-                  {"warnings", result.warnings},
-                  {"program", program_to_json(result.program)},
-                  {"machine", machine_to_json(result.machine)},
-                  {"kernels", std::move(kernels)},
-                  {"kernels_left_out", result.kernels_left_out.value_or(0)},
-                  {"fit", result.fit ? fit_to_json(*result.fit) : Json()},
-                  {"regions", std::move(regions)}});
+  Json json = roomy_object();
+  json.update({{"format", kResultFormat},
+               {"version", kResultVersion},
+               {"partial", result.program.partial.has_value()},
+               {"partial_reason", or_null(result.program.partial)},
+               {"projected", result.roofs == Roofs::foreign},
+               {"warnings", result.warnings},
+               {"program", program_to_json(result.program)},
+               {"machine", machine_to_json(result.machine)}});
+  json["kernels"] = std::move(kernels);
+  json["kernels_left_out"] = result.kernels_left_out.value_or(0);
+  json["fit"] = result.fit ? fit_to_json(*result.fit) : Json();
+  json["regions"] = std::move(regions);
+  return to_text(json);
 }
 
 }  // namespace roofline

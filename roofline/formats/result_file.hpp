@@ -3,10 +3,17 @@
 
 #include <string>
 
+#include "roofline/formats/json.hpp"
 #include "roofline/result.hpp"
 
 namespace roofline {
 
+inline constexpr std::string_view kResultFormat = "roofline-result";
+inline constexpr int kResultVersion = 1;
+
 std::string write_result(const Result& result);
+
+/// Its kernels are placed again, on its own machine. Throws an Error that names the field at fault.
+Result result_from_json(const Json& json);
 
 }  // namespace roofline

@@ -10,6 +10,7 @@
 
 #include "roofline/error.hpp"
 #include "roofline/formats/files.hpp"
+#include "roofline/formats/json_builder.hpp"
 #include "roofline/parse.hpp"
 
 namespace roofline {
@@ -138,23 +139,24 @@ Json parse_yaml(const std::string& text, Lines* lines) {
   }
 }
 
-Json read_document(const std::filesystem::path& path, Lines* lines) {
-  std::string text = read_file(path);
+Json parse_document(std::string text, Lines* lines) {
   if (text.find('\n') == std::string::npos) {
     std::ranges::replace(text, '\r', '\n');
   }
+  // YAML holds all of JSON, except for characters escaped as surrogate pairs.
+  JsonBuilder builder(kMostDepth);
+  Json json = lines == nullptr && Json::sax_parse(text, &builder) ? builder.take()
+                                                                  : parse_yaml(text, lines);
+  if (json.is_null()) {
+    throw Error("it is empty");
+  }
+  return json;
+}
+
+Json read_document(const std::filesystem::path& path, Lines* lines) {
+  std::string text = read_file(path);
   try {
-    // YAML holds all of JSON, except for characters escaped as surrogate pairs.
-    const auto shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-      return depth <= kMostDepth
-                 ? true
-                 : throw Error(fmt::format("more than {} levels of nesting", kMostDepth));
-    };
-    Json json = Json::parse(text, shallow, /*allow_exceptions=*/false);
-    if (json.is_discarded() || lines != nullptr) {
-      json = parse_yaml(text, lines);
-    }
-    return json.is_null() ? throw Error("it is empty") : json;
+    return parse_document(std::move(text), lines);
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", path.string(), error.what()));
   }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "roofline/reports/canvas.hpp"
+#include "roofline/reports/plot.hpp"
 
 namespace roofline {
 namespace {
@@ -48,7 +49,7 @@ struct Axis {
   }
 };
 
-struct Roofs {
+struct Envelope {
   std::map<DType, double> compute;
   std::map<Level, double> memory;
 };
@@ -58,24 +59,20 @@ std::ranges::minmax_result<double> range_of(const std::map<Key, double>& rates) 
   return std::ranges::minmax(std::views::values(rates));
 }
 
-Roofs fastest_roofs(const Machine& machine, int threads) {
-  Roofs roofs;
-  for (const ComputeCeiling& roof : machine.compute) {
-    if (roof.threads == threads && roof.op != Sequence::mix) {
-      roofs.compute[roof.dtype] = std::max(roofs.compute[roof.dtype], roof.ops_per_second);
-    }
-  }
-  for (const MemoryCeiling& roof : machine.memory) {
+Envelope fastest_roofs(const Machine& machine, int threads) {
+  Envelope roofs;
+  for (const PlotRoof& roof : roofs_of(machine, /*of_declared_bytes=*/false)) {
     if (roof.threads == threads) {
-      roofs.memory[roof.level] = std::max(roofs.memory[roof.level], level_rate(roof));
+      double& rate = roof.level ? roofs.memory[*roof.level] : roofs.compute[*roof.dtype];
+      rate = std::max(rate, roof.rate);
     }
   }
   return roofs;
 }
 
-class Plot {
+class Drawing {
  public:
-  Plot(Roofs roofs, const Axis& x, const Axis& y)
+  Drawing(Envelope roofs, const Axis& x, const Axis& y)
       : roofs_(std::move(roofs)), x_(x), y_(y), canvas_(x.cells, y.cells) {}
 
   void draw_roofs() {
@@ -165,7 +162,7 @@ class Plot {
     return axis + "\n" + numbers.line(0, terminal) + "\n";
   }
 
-  Roofs roofs_;
+  Envelope roofs_;
   Axis x_;
   Axis y_;
   Canvas canvas_;
@@ -175,7 +172,7 @@ class Plot {
 
 std::string draw_chart(const Machine& machine, int threads, std::span<const ChartPoint> points,
                        const Terminal& terminal) {
-  const Roofs roofs = fastest_roofs(machine, threads);
+  const Envelope roofs = fastest_roofs(machine, threads);
   if (roofs.compute.empty() || roofs.memory.empty()) {
     return "";
   }
@@ -194,7 +191,7 @@ std::string draw_chart(const Machine& machine, int threads, std::span<const Char
   }
   y.low = std::min(y.low, x.low * memory.min);
 
-  Plot plot(roofs, x, y);
+  Drawing plot(roofs, x, y);
   plot.draw_roofs();
   for (const ChartPoint& point : points) {
     plot.draw_point(point);

@@ -65,7 +65,8 @@ void add_gpu_notes(const Kernel& kernel, const Placement& placement,
     notes.push_back(fmt::format(
         "poorly coalesced: it uses {:.0f}% of the 32-byte sectors that it asks for", 100 * use));
   }
-  if (const std::optional<ComputeCeiling>& roof = placement.headroom) {
+  if (const std::optional<ComputeCeiling>& roof = placement.headroom;
+      roof && !work.product_ops.empty()) {
     notes.push_back(fmt::format("a product that uses no matrix instruction: the {} roof is {}",
                                 describe(*roof), op_rate(roof->ops_per_second, roof->dtype)));
   }
@@ -102,13 +103,18 @@ std::vector<std::string> notes_on(const Kernel& kernel, const Placement& placeme
     notes.emplace_back(
         "too little work to place; loop, branch and address arithmetic is not counted");
   }
+  if (kernel.time.is_nominal) {
+    notes.emplace_back("the file has its rates, and not its time");
+  }
   if (kernel.cut_short) {
     notes.emplace_back("the program ended here, so the loop in progress may be uncounted");
   }
   if (has_declared(work)) {
-    notes.push_back(
-        fmt::format("its declared work is assumed to use the fastest unit and pattern, on {}",
-                    counted(placement.threads, "thread")));
+    if (is_assumed(work)) {
+      notes.push_back(
+          fmt::format("its declared work is assumed to use the fastest {}pattern, on {}",
+                      work.declared_unit ? "" : "unit and ", counted(placement.threads, "thread")));
+    }
   } else if (!too_short(kernel.time) && uncounted_share(kernel.time) >= kNotableUncountedShare) {
     std::map<std::string, double> calls = work.uncounted_calls;
     calls.insert(work.math_calls.begin(), work.math_calls.end());
@@ -148,10 +154,19 @@ void Notes::add(const std::string& mark, const std::vector<std::string>& notes) 
   }
 }
 
+std::vector<std::string> Notes::lines() const {
+  std::vector<std::string> lines;
+  lines.reserve(marks_by_note_.size());
+  for (const auto& [note, marks] : marks_by_note_) {
+    lines.push_back(printable(fmt::format("{}: {}.", fmt::join(marks, ", "), note)));
+  }
+  return lines;
+}
+
 std::string Notes::text(const Terminal& terminal) const {
   std::string text = marks_by_note_.empty() ? "" : "\n";
-  for (const auto& [note, marks] : marks_by_note_) {
-    text += wrap(fmt::format("{}: {}.", fmt::join(marks, ", "), note), terminal.columns, 3);
+  for (const std::string& line : lines()) {
+    text += wrap(line, terminal.columns, 3);
   }
   return text;
 }

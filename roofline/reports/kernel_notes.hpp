@@ -18,6 +18,8 @@ class Notes {
  public:
   void add(const std::string& mark, const std::vector<std::string>& notes);
 
+  [[nodiscard]] std::vector<std::string> lines() const;
+
   /// After an empty line, if there are any.
   [[nodiscard]] std::string text(const Terminal& terminal) const;
 

@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 namespace roofline {
-namespace {
 
 std::string bound_cell(const Placement& placement) {
   const std::optional<Term> term = bound(placement);
@@ -26,8 +25,6 @@ std::string efficiency_cell(const Placement& placement) {
   return fmt::format("{}{:.{}f}%{}", placement.at_least ? ">=" : "", percent, percent < 10 ? 1 : 0,
                      placement.above_roof ? "!" : "");
 }
-
-}  // namespace
 
 std::string mark_of(std::size_t index) {
   constexpr std::size_t kLetters = 26;

@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t kMostRows = 40;
 
 /// The longest ones, each still after its parent.
-std::vector<const PlacedRegion*> choose_rows(const Result& result) {
+std::vector<const PlacedRegion*> choose_regions(const Result& result) {
   std::vector<const PlacedRegion*> chosen;
   chosen.reserve(result.regions.size());
   for (const PlacedRegion& entry : result.regions) {
@@ -30,7 +30,7 @@ std::vector<const PlacedRegion*> choose_rows(const Result& result) {
 
 }  // namespace
 
-std::string report_regions(const Result& result, const Terminal& terminal) {
+Table region_table(const Result& result, Notes& notes) {
   const bool projected = result.roofs == Roofs::foreign;
   const bool repeated = result.program.runs > 1;
   std::vector<Column> columns = {{.title = ""},
@@ -44,8 +44,7 @@ std::string report_regions(const Result& result, const Terminal& terminal) {
   columns.push_back({.title = "threads", .right_aligned = true, .drop_order = 1});
   add_placement_columns(columns, projected);
   std::vector<Row> rows;
-  Notes notes;
-  for (const PlacedRegion* entry : choose_rows(result)) {
+  for (const PlacedRegion* entry : choose_regions(result)) {
     const Kernel& whole = entry->region.whole;
     const std::string mark = std::to_string(rows.size() + 1);
     const std::optional<double> each = seconds_per_call(entry->region);
@@ -61,6 +60,12 @@ std::string report_regions(const Result& result, const Terminal& terminal) {
       notes.add(mark, notes_on(whole, entry->placement, result.program));
     }
   }
+  return {columns, rows};
+}
+
+std::string report_regions(const Result& result, const Terminal& terminal) {
+  Notes notes;
+  const auto [columns, rows] = region_table(result, notes);
   if (rows.empty()) {
     return "";
   }

@@ -20,7 +20,7 @@ std::string spec_heading(const Result& result) {
                      program.cold_caches ? "cold" : "warm");
 }
 
-std::string call_table(const Result& result, const Terminal& terminal) {
+Table call_table(const Result& result) {
   const bool timed = result.program.was_timed;
   const bool projected = result.roofs == Roofs::foreign || !timed;
   const bool has_teams = std::ranges::any_of(
@@ -61,11 +61,12 @@ std::string call_table(const Result& result, const Terminal& terminal) {
     add_placement_cells(row, kernel, placement, projected);
     rows.push_back(std::move(row));
   }
-  return layout_table(columns, rows, terminal);
+  return {columns, rows};
 }
 
-std::string report_fit(const Result& result, const Terminal& terminal) {
-  if (result.program.spec.empty() || !result.program.was_timed || result.kernels.size() < 2) {
+std::string fit_of(const Result& result) {
+  if (result.program.spec.empty() || !result.program.was_timed ||
+      (result.kernels.size() < 2 && !result.fit)) {
     return "";
   }
   std::string text =
@@ -82,7 +83,7 @@ std::string report_fit(const Result& result, const Terminal& terminal) {
                           printable(size->first), size->second);
     }
   }
-  return "\n" + wrap(text, terminal.columns);
+  return text;
 }
 
 }  // namespace roofline

@@ -17,8 +17,17 @@ struct Column {
 
 using Row = std::vector<std::string>;
 
+struct Table {
+  std::vector<Column> columns;
+  std::vector<Row> rows;
+};
+
 /// Shortens, and then drops, only as much as the width demands. Cells are made printable.
 std::string layout_table(const std::vector<Column>& columns, std::vector<Row> rows,
                          const Terminal& terminal);
+
+inline std::string layout_table(const Table& table, const Terminal& terminal) {
+  return layout_table(table.columns, table.rows, terminal);
+}
 
 }  // namespace roofline

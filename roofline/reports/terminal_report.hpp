@@ -1,20 +1,23 @@
-// What `analyze` and `peaks` print.
+// What the commands print.
 #pragma once
 
 #include <optional>
 #include <string>
 
+#include "roofline/comparison.hpp"
 #include "roofline/machine.hpp"
 #include "roofline/reports/text.hpp"
 #include "roofline/result.hpp"
 
 namespace roofline {
 
-/// A table of the main kernels, notes on them, and a chart.
+/// A table of the main kernels, notes and advice on them, and a chart.
 std::string report_result(const Result& result, const Terminal& terminal);
 
 /// Tables of the ceilings. A GPU's measured figures stand beside those of its datasheet.
 std::string report_machine(const Machine& machine, const Terminal& terminal,
                            const std::optional<Machine>& datasheet = std::nullopt);
+
+std::string report_comparison(const Comparison& comparison, const Terminal& terminal);
 
 }  // namespace roofline

@@ -34,7 +34,10 @@ Character first_character(std::string_view text) {
     }
     code = (code << 6U) | (next & 0x3F);
   }
-  return {code < 0x80 ? kBroken : code, bytes};
+  constexpr std::array<char32_t, 5> kLeastCode = {0, 0, 0x80, 0x800, 0x10000};
+  const bool is_character = code >= kLeastCode.at(bytes) && code <= 0x10FFFF &&
+                            (code < 0xD800 || code > 0xDFFF) && (code | 1U) != 0xFFFF;
+  return {is_character ? code : kBroken, bytes};
 }
 
 /// Combining accents take no column; East Asian scripts and emoji take two.
@@ -141,6 +144,11 @@ std::string without_template_arguments(std::string_view name) {
     }
   }
   return depth == 0 ? shorter : std::string(name);
+}
+
+std::string short_name(const std::string& name) {
+  constexpr std::size_t kLongest = 32;
+  return name.size() <= kLongest ? name : without_template_arguments(name);
 }
 
 std::string wrap(std::string_view text, int columns, int indent) {

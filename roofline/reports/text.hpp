@@ -41,6 +41,9 @@ std::string keep_end(std::string_view text, int columns);
 /// A C++ name with each list of template arguments emptied.
 std::string without_template_arguments(std::string_view name);
 
+/// Short template arguments stay, since they may be all that tells two kernels apart.
+std::string short_name(const std::string& name);
+
 /// Breaks at spaces, and indents the lines after the first. Ends with a newline.
 std::string wrap(std::string_view text, int columns, int indent = 0);
 

@@ -45,7 +45,9 @@ def is_allowed(user, name, owner):
     if owner is None:
         homes = [home for pattern, home in HOMES.items() if re.search(pattern, name)]
         reads_clock = name == "chrono" and user.parts[0] == "roofline"
-        return not reads_clock and all(any(map(user.is_relative_to, home.split())) for home in homes)
+        return not reads_clock and all(
+            any(map(user.is_relative_to, home.split())) for home in homes
+        )
     if not owner.parts or owner.parts[0] not in ORDER:
         return False
     if user.parts[0] == owner.parts[0] == "targets":

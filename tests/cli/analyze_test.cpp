@@ -94,7 +94,7 @@ TEST(AnalyzeCommand, BadRequestsAreRefusedBeforeTheProgramRuns) {
       {{"analyze", "notes.txt"}, 2, "not a C or C++ source"},
       {{"analyze", "a.c", "-O2"}, 2, "compiler flags go after --"},
       {{"analyze", "a.c", "--traffic", "maybe"}, 2, "exact"},
-      {{"analyze", "a.c", "-o", "a.c"}, 2, "end it in .json"},
+      {{"analyze", "a.c", "-o", "a.c"}, 2, "end it in .csv or .html or .json or .md or .svg"},
       {{"analyze", "a.c", "-o", "gone/a.json"}, 1, "cannot write gone/a.json"},
       {{"analyze", "a.c", "--machine", "gone"}, 2, "no machine file 'gone'"},
       {{"analyze", "a.c", "--", "-fsyntax-only"}, 1, "made no program"}};

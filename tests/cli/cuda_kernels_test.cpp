@@ -153,8 +153,8 @@ class CudaPrograms : public CudaKernels {
         "Name\",\"Metric Unit\",\"Metric Value\"\n";
     for (const int launch : {0, 1, 2}) {
       for (const auto& [metric, value] : metrics) {
-        text += fmt::format("\"{}\",\"77\",\"subject\",\"(256, 1, 1)\",\"{}\",\"\",\"{}\"\n",
-                            launch, metric, value);
+        text += fmt::format("\"{}\",\"77\",\"subject\",\"(256, 1, 1)\",\"{}\",\"{}\",\"{}\"\n",
+                            launch, metric, metric.starts_with("gpu__time") ? "ns" : "", value);
       }
     }
     ncu_says(text);

@@ -40,7 +40,7 @@ TEST(PeaksCommand, WhatDoesNotExistListsWhatDoes) {
       {"--threads", "99999", "choose from 1 to"},
       {"--threads", "two", "a number from 1 to"},
       {"--target", "arm", "choose from cuda, x86"},
-      {"--format", "pdf", "choose from json, text, yaml"}};
+      {"--format", "pdf", "choose from csv, html, json, md, svg, text, yaml"}};
   for (const auto& [option, value, message] : cases) {
     const Output output = sandbox.roofline({"peaks", option, value});
     EXPECT_EQ(output.status, 2) << value;

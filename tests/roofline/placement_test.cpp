@@ -5,30 +5,13 @@
 
 #include "roofline/demand.hpp"
 #include "roofline/selection.hpp"
-#include "tests/support/harness.hpp"
+#include "tests/support/invented.hpp"
 
 namespace roofline::testing {
 namespace {
 
 using enum DType;
 using enum Level;
-
-constexpr OpKind kFma64{fp64, Op::fma, 256};
-constexpr OpKind kAdd64{fp64, Op::add, 256};
-constexpr OpKind kFma32{fp32, Op::fma, 256};
-
-Kernel kernel_of(std::map<OpKind, double> operations, std::map<Level, Bytes> bytes,
-                 double seconds) {
-  for (const LevelRow& level : kLevels) {
-    bytes.try_emplace(level.id);
-  }
-  return {.name = "k",
-          .work = {.operations = std::move(operations), .bytes = std::move(bytes)},
-          .time = {.seconds = seconds,
-                   .seconds_error = seconds / 1000,
-                   .thread_seconds = seconds,
-                   .samples = 1000}};
-}
 
 Placement placed(const Kernel& kernel) {
   return place(kernel, FakeTarget().machine());

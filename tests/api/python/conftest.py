@@ -1,28 +1,14 @@
-"""Each test has an empty folder and peak cache, and the default settings."""
+"""Each test starts with the default settings."""
 
 import json
-import os
-from pathlib import Path
 
 import pytest
 import roofline
 
 
 @pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("ROOFLINE_CACHE_DIR", str(tmp_path / "cache"))
+def settings(scratch):
     roofline.configure(preset="quick", measure=True, refresh=False, validate=True)
-
-
-@pytest.fixture(scope="module")
-def root():
-    return Path(__file__).resolve().parents[3]
-
-
-@pytest.fixture(scope="module")
-def build():
-    return Path(os.environ["ROOFLINE_BUILD"])
 
 
 @pytest.fixture

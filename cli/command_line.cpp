@@ -1,0 +1,255 @@
+// The options of each command, with their help.
+#include "cli/command_line.hpp"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <limits>
+
+#include "roofline/error.hpp"
+
+namespace roofline::cli {
+namespace {
+
+void add_outputs(CLI::App& command, SharedOptions& options, const std::string& more_formats = "") {
+  command
+      .add_option("-o,--output", options.outputs,
+                  "Save to this file, in the format of its extension; repeatable")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  command.add_option("--format", options.format, "What goes to standard output")
+      ->type_name("text|json|csv|md|svg|html" + more_formats);
+}
+
+CLI::Option* add_machine(CLI::App& command, SharedOptions& options) {
+  return command
+      .add_option("--machine", options.machine,
+                  "Use a saved or built-in machine in place of measuring")
+      ->type_name("NAME|FILE");
+}
+
+/// For the commands that may measure.
+void add_shared(CLI::App& command, SharedOptions& options, const std::string& more_formats = "") {
+  add_outputs(command, options, more_formats);
+  CLI::Option* machine = add_machine(command, options);
+  command
+      .add_option("--preset", options.preset,
+                  "How long to sample: quick, standard (the default), thorough, or a file")
+      ->type_name("NAME")
+      ->excludes(machine);
+  command.add_flag("--refresh", options.refresh, "Measure again, whatever is cached")
+      ->excludes(machine);
+}
+
+void add_filter(CLI::App& command, std::string& filter) {
+  command.add_option("--filter", filter, "Show what matches this regular expression")
+      ->type_name("PATTERN");
+}
+
+void add_view(CLI::App& command, ViewOptions& options) {
+  add_filter(command, options.filter);
+  command
+      .add_option("--sort", options.sort,
+                  "time (the default), gain, efficiency, ops, bytes, intensity or name")
+      ->type_name("KEY");
+  command.add_option("--top", options.top, "Show the first N kernels")
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
+      ->type_name("N");
+  command.add_option("--by", options.by, "A row for each loop (the default), function or file")
+      ->type_name("UNIT");
+}
+
+void add_running(CLI::App& command, AnalyzeOptions& options, const std::string& default_traffic) {
+  const CLI::Range positive(1, std::numeric_limits<int>::max());
+  const auto add_count = [&](const char* name, auto& value, const char* help,
+                             const CLI::Validator& range) {
+    return command.add_option(name, value, help)->check(range.description(""))->type_name("N");
+  };
+  command
+      .add_option("--traffic", options.traffic,
+                  "Simulate the caches in a second run (default: " + default_traffic + ")")
+      ->check(CLI::IsMember({"off", "fast", "exact"}));
+  add_count("--warmup", options.warm_up_calls,
+            "Leave out the first N calls of each kernel and region",
+            CLI::Range(0, std::numeric_limits<int>::max()));
+  add_count("--repeat", options.runs, "Run N times, and report medians and spreads", positive);
+  CLI::Option* threads = add_count("--threads", options.settings.threads,
+                                   "Give the program N CPUs, and OpenMP N threads", positive);
+  command.add_flag("--sequential", options.sequential, "The same as --threads 1")
+      ->excludes(threads);
+  command
+      .add_option("--save-buffers", options.settings.save_buffers, "Let roofline_save write here")
+      ->type_name("DIR");
+  command
+      .add_option("--load-buffers", options.settings.load_buffers,
+                  "Let roofline_load read from here")
+      ->type_name("DIR");
+  add_view(command, options.view);
+  command.add_option("--device", options.device, "Which of the visible GPUs (default: 0)")
+      ->type_name("N");
+  command.add_flag("--counters", options.uses_counters,
+                   "Have Nsight Compute measure a GPU's L2 and DRAM bytes");
+}
+
+CLI::App* add_analyze(CLI::App& app, AnalyzeOptions& options) {
+  CLI::App* command = app.add_subcommand(
+      "analyze", "Compile and run a program or a kernel spec, and place its kernels");
+  command->add_option("sources", options.sources, "C or C++ files, or one kernel spec (.yaml)")
+      ->required()
+      ->type_name("FILE");
+  command->add_option("--args", options.arguments, "The program's arguments, quoted as in a shell");
+  add_running(*command, options, "fast");
+  command->add_flag("--static", options.is_static, "Count a spec's kernel without running it");
+  command
+      ->add_option("--time-limit", options.time_limit,
+                   "For each run of a spec's kernel (default: 60)")
+      ->check(CLI::Range(1e-3, 1e7).description(""))
+      ->type_name("SECONDS");
+  command->footer(
+      "Compiler flags go after --, and follow the defaults -O3 -march=native:\n"
+      "  roofline analyze main.c grid.c --args \"512 100\" -- -fopenmp -Iinclude\n"
+      "A CUDA kernel needs no GPU:\n  roofline analyze saxpy.yaml --machine h100-sxm");
+  return command;
+}
+
+CLI::App* add_run(CLI::App& app, AnalyzeOptions& options) {
+  CLI::App* command = app.add_subcommand("run", "Run a built program, and place its kernels");
+  add_running(*command, options, "off");
+  command->add_option("--target", options.target,
+                      "Whose kernels to place: x86 or cuda (default: those that it has)");
+  command->add_flag("--gpu-work", options.counts_gpu_work,
+                    "Count the work of CUDA kernels in a second run");
+  command->footer(
+      "The program and its arguments go after --. Build it with roofline's compilers:\n"
+      "  make CC=roofline-cc CXX=roofline-c++ FC=roofline-fc\n"
+      "  roofline run --traffic fast -- ./solver input.txt");
+  return command;
+}
+
+CLI::App* add_peaks(CLI::App& app, PeaksOptions& options) {
+  CLI::App* command = app.add_subcommand("peaks", "Measure and show this machine's roofs");
+  command->add_option("--target", options.target, "The kind of device: x86 (the default) or cuda");
+  CLI::Option* device =
+      command->add_option("--device", options.device, "Which of the visible GPUs (default: 0)")
+          ->type_name("N");
+  CLI::Option* emit =
+      command
+          ->add_option("--emit", options.emit, "Write the GPU probes as .ptx files, and run none")
+          ->type_name("DIR");
+  command
+      ->add_option("--arch", options.architecture,
+                   "Emit for this architecture, such as sm_90a, with no GPU")
+      ->needs(emit)
+      ->excludes(device);
+  command->add_option("--dtype", options.dtypes, "Only these compute roofs, such as fp32,int8")
+      ->delimiter(',');
+  command->add_option("--level", options.levels, "Only these memory roofs, such as l1,dram")
+      ->delimiter(',');
+  command->add_option("--threads", options.threads, "Thread counts, or all (default: 1,all)")
+      ->delimiter(',');
+  command->footer(
+      "Examples:\n  roofline peaks --dtype fp32 --level dram --threads 1 -o machine.yaml\n"
+      "  roofline peaks --target cuda --device 1\n  roofline peaks --machine h100-sxm");
+  return command;
+}
+
+void add_report(CLI::App& app, ReportOptions& options, SharedOptions& shared) {
+  CLI::App* command = app.add_subcommand("report", "Show saved results, in any format");
+  command->add_option("results", options.results, "Saved results")->required()->type_name("FILE");
+  add_view(*command, options.view);
+  add_outputs(*command, shared);
+  add_machine(*command, shared);
+  command->footer(
+      "Examples:\n  roofline report roofline.json -o page.html -o chart.svg\n"
+      "  roofline report roofline.json --machine server.yaml --sort gain --top 5 --format md");
+}
+
+void add_diff(CLI::App& app, DiffOptions& options, SharedOptions& shared) {
+  CLI::App* command = app.add_subcommand("diff", "Compare two saved results");
+  command->add_option("old", options.before, "The reference")->required()->type_name("FILE");
+  command->add_option("new", options.after, "What is held to it")->required()->type_name("FILE");
+  command
+      ->add_option("--fail-above", options.fail_above,
+                   "Exit with 1 if a kernel became slower by more than this, such as 10%")
+      ->type_name("PERCENT");
+  add_filter(*command, options.filter);
+  add_outputs(*command, shared);
+  command->footer(
+      "A gate:\n  roofline run --repeat 10 -o new.json -- ./solver\n"
+      "  roofline diff reference.json new.json --fail-above 10% -o diff.md");
+}
+
+void add_import(CLI::App& app, ImportOptions& options, SharedOptions& shared) {
+  CLI::App* command = app.add_subcommand("import", "Place the kernels of another tool's file");
+  command
+      ->add_option("file", options.file,
+                   "Nsight Compute's CSV, Google Benchmark's or ERT's JSON, or a table of kernels")
+      ->required()
+      ->type_name("FILE");
+  command->add_option("--dtype", options.dtype, "Of the operations that name none");
+  command->add_option("--level", options.level, "Of the bytes that name none (default: dram)");
+  CLI::Option* target = command->add_option("--target", options.target,
+                                            "Whose roofs to measure: x86 (the default) or cuda");
+  add_view(*command, options.view);
+  add_shared(*command, shared, "|yaml");
+  target->excludes("--machine");
+  command->footer(
+      "A table has the columns name, dtype, flops, bytes and seconds, and may have unit, threads\n"
+      "and level:\n  roofline import kernels.csv --machine h100-sxm -o page.html\n"
+      "  roofline import ert/roofline.json -o machine.yaml");
+}
+
+}  // namespace
+
+std::optional<CommandLine> parse_command_line(std::vector<std::string> words) {
+  CLI::App app("Says how fast a kernel could run on this machine, and what stops it.", "roofline");
+  app.set_version_flag("--version", "roofline " ROOFLINE_VERSION);
+  app.require_subcommand(0, 1);
+  CommandLine given;
+  auto& [command, shared, analyze, peaks, report, diff, imported] = given;
+  CLI::App* analyze_command = add_analyze(app, analyze);
+  add_shared(*analyze_command, shared);
+  CLI::App* run_command = add_run(app, analyze);
+  add_shared(*run_command, shared);
+  CLI::App* peaks_command = add_peaks(app, peaks);
+  add_shared(*peaks_command, shared, "|yaml");
+  add_report(app, report, shared);
+  add_diff(app, diff, shared);
+  add_import(app, imported, shared);
+  // Only for the help: their arguments are the compilers' own, and never get here.
+  app.add_subcommand("cc", "The C compiler for programs to run; also roofline-cc");
+  app.add_subcommand("c++", "The C++ compiler; also roofline-c++");
+  app.add_subcommand("fc", "The Fortran compiler; also roofline-fc");
+  app.add_subcommand("nvcc", "The CUDA compiler; also roofline-nvcc");
+
+  if (const auto dashes = std::ranges::find(words, "--");
+      dashes != words.end() && (words.front() == "analyze" || words.front() == "run")) {
+    (words.front() == "run" ? analyze.command : analyze.flags).assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+  }
+  try {
+    std::ranges::reverse(words);  // CLI11 takes them from the back.
+    app.parse(words);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) {
+      app.exit(error);
+      return std::nullopt;
+    }
+    const bool stray = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
+    const char* hint =
+        run_command->parsed() ? "; the program goes after --" : "; compiler flags go after --";
+    throw UsageError(
+        std::string(error.what()) +
+        (stray && (analyze_command->parsed() || run_command->parsed()) ? hint : "; see --help"));
+  }
+  if (run_command->parsed() && analyze.command.empty()) {
+    throw UsageError("a program is needed, as in: roofline run -- ./program ARGS");
+  }
+  if (app.get_subcommands().empty()) {
+    throw UsageError("a command is needed\n" + app.help());
+  }
+
+  command = app.get_subcommands().front()->get_name();
+  return given;
+}
+
+}  // namespace roofline::cli

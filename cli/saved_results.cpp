@@ -1,0 +1,123 @@
+// `roofline report`, `diff` and `import`.
+#include "api/saved_results.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/console.hpp"
+#include "cli/outputs.hpp"
+#include "features/imports/quantity.hpp"
+#include "roofline/parse.hpp"
+#include "roofline/reports/documents.hpp"
+#include "roofline/reports/terminal_report.hpp"
+
+namespace roofline::cli {
+namespace {
+
+constexpr double kUsualTolerance = 0.1;
+
+/// A result that is written over the file that it came from could lose kernels, or the file.
+void keep_inputs(std::span<const std::string> inputs, const SharedOptions& shared) {
+  for (const std::string& output : shared.outputs) {
+    for (const std::string& input : inputs) {
+      if (std::error_code ignored; std::filesystem::equivalent(input, output, ignored)) {
+        throw UsageError(fmt::format("'{}' is an input; name another file with -o", output));
+      }
+    }
+  }
+}
+
+double tolerance_of(const std::string& text) {
+  const std::optional<imports::Quantity> quantity = imports::read_quantity(text, '.');
+  if (!quantity || quantity->unit != "%") {
+    throw UsageError(fmt::format("--fail-above takes a percentage such as 10%, not '{}'", text));
+  }
+  return quantity->number / 100;
+}
+
+/// Returns the exit status.
+int apply_gate(const Comparison& comparison) {
+  const auto count = [&](Verdict verdict) {
+    return std::ranges::count(comparison.differences, verdict, &Difference::verdict);
+  };
+  if (count(Verdict::slower) > 0) {
+    say(fmt::format("the gate is missed: {} slower by over {:g}%",
+                    counted(count(Verdict::slower), "row"), 100 * comparison.tolerance));
+    return 1;
+  }
+  if (comparison.after.program.partial || comparison.after.program.exit_status != 0) {
+    throw Error("the gate is missed: the new result is of a program that failed or stopped early");
+  }
+  if (std::ranges::none_of(comparison.differences,
+                           [](const Difference& own) { return own.ratio && own.after; })) {
+    throw Error("the gate is missed: no kernel has a time in both results");
+  }
+  for (const Verdict verdict : {Verdict::missing, Verdict::inconclusive}) {
+    if (count(verdict) > 0) {
+      say(fmt::format("warning: the gate passes, with {} {}", counted(count(verdict), "row"),
+                      name(verdict)));
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+int run_report(const ReportOptions& options, const SharedOptions& shared,
+               const api::Context& context) {
+  const View view = view_of(options.view);
+  Result result;
+  const Writers writers = result_writers([&]() -> const Result& { return result; });
+  check_outputs(shared, writers);
+  keep_inputs(options.results, shared);
+  result = viewed(api::load_results(options.results, machine_of(shared, context)), view);
+  write_outputs(shared, writers, writers);
+  return 0;
+}
+
+int run_diff(const DiffOptions& options, const SharedOptions& shared) {
+  const double tolerance = options.fail_above ? tolerance_of(*options.fail_above) : kUsualTolerance;
+  const View view = view_of({.filter = options.filter});
+  keep_inputs(std::array{options.before, options.after}, shared);
+  const Result before = viewed(api::load_result(options.before), view);
+  const Result after = viewed(api::load_result(options.after), view);
+  const Comparison comparison = compare(before, after, tolerance);
+  const Writers writers = {
+      {"text", [&] { return report_comparison(comparison, output_terminal()); }},
+      {"json", [&] { return to_json(comparison); }},
+      {"csv", [&] { return to_csv(comparison); }},
+      {"md", [&] { return to_markdown(comparison); }},
+      {"svg", [&] { return to_svg(plot_of(comparison)); }},
+      {"html", [&] { return to_html(comparison); }}};
+  check_outputs(shared, writers);
+  write_outputs(shared, writers, writers);
+  return options.fail_above ? apply_gate(comparison) : 0;
+}
+
+int run_import(const ImportOptions& options, const SharedOptions& shared,
+               const api::Context& context) {
+  const View view = view_of(options.view);
+  keep_inputs(std::array{options.file}, shared);
+  api::ImportRequest request{.path = options.file, .target = options.target};
+  request.defaults.level = parse<Level>(options.level, "level");
+  if (!options.dtype.empty()) {
+    request.defaults.dtype = parse<DType>(options.dtype, "dtype");
+  }
+  request.machine = machine_of(shared, context);
+  const std::variant<Result, Machine> imported = api::import_file(request, context);
+  if (const auto* machine = std::get_if<Machine>(&imported)) {
+    const Writers writers = machine_writers(*machine, context.installation);
+    check_outputs(shared, writers);
+    write_outputs(shared, writers, writers);
+    return 0;
+  }
+  const Result chosen = viewed(std::get<Result>(imported), view);
+  const Writers shown = result_writers([&]() -> const Result& { return chosen; });
+  check_outputs(shared, shown);
+  write_outputs(
+      shared, result_writers([&]() -> const Result& { return std::get<Result>(imported); }), shown);
+  return 0;
+}
+
+}  // namespace roofline::cli

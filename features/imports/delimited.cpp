@@ -1,0 +1,77 @@
+// Splits text into rows and cells.
+#include "features/imports/delimited.hpp"
+
+#include <algorithm>
+
+#include "roofline/parse.hpp"
+
+namespace roofline::imports {
+namespace {
+
+/// At the end of a line.
+void skip_newline(std::string_view& text) {
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
+}
+
+/// Takes a quoted cell off the front. A quote that is never closed is a letter like any other.
+std::string take_quoted(std::string_view& text) {
+  const std::size_t open = text.find_first_not_of(' ');
+  std::string cell;
+  if (open == std::string_view::npos || text[open] != '"') {
+    return cell;
+  }
+  for (std::size_t i = open + 1; i < text.size(); ++i) {
+    if (text[i] == '"' && text.substr(++i, 1) != "\"") {
+      text.remove_prefix(i);
+      return cell;
+    }
+    cell += text[i];
+  }
+  return "";
+}
+
+Record take_record(std::string_view& text, char delimiter, int& line) {
+  Record record{.line = line};
+  const std::string ends = {delimiter, '\r', '\n'};
+  for (bool has_more = true; has_more;) {
+    std::string cell = take_quoted(text);
+    line += static_cast<int>(std::ranges::count(cell, '\n'));
+    const std::string_view rest = text.substr(0, text.find_first_of(ends));
+    text.remove_prefix(rest.size());
+    record.cells.emplace_back(trimmed(cell += rest));
+    has_more = text.starts_with(delimiter);
+    text.remove_prefix(has_more ? 1 : 0);
+  }
+  skip_newline(text);
+  ++line;
+  return record;
+}
+
+}  // namespace
+
+std::optional<Delimited> find_table(std::string_view text,
+                                    const std::function<bool(const Record&)>& is_header) {
+  for (int line = 1; !text.empty(); ++line) {
+    // Each line is tried alone, since the text before a header may have stray quotes.
+    const std::string_view first = text.substr(0, text.find_first_of("\r\n"));
+    for (const char delimiter : {',', ';', '\t', '|'}) {
+      std::string_view alone = first;
+      if (int own = line; !is_header(take_record(alone, delimiter, own))) {
+        continue;
+      }
+      Delimited table{delimiter, take_record(text, delimiter, line)};
+      while (!text.empty()) {
+        Record record = take_record(text, delimiter, line);
+        if (!std::ranges::all_of(record.cells, &std::string::empty)) {
+          table.rows.push_back(std::move(record));
+        }
+      }
+      return table;
+    }
+    text.remove_prefix(first.size());
+    skip_newline(text);
+  }
+  return std::nullopt;
+}
+
+}  // namespace roofline::imports

@@ -1,0 +1,92 @@
+// Recognises the files of other tools.
+#include "features/imports/import.hpp"
+
+#include <fmt/format.h>
+#include <iconv.h>
+
+#include <cctype>
+
+#include "roofline/error.hpp"
+#include "roofline/formats/yaml.hpp"
+#include "roofline/parse.hpp"
+
+namespace roofline::imports {
+namespace {
+
+/// Spreadsheets save "Unicode text" as UTF-16.
+std::string as_utf8(std::string bytes) {
+  if (!bytes.starts_with("\xFF\xFE") && !bytes.starts_with("\xFE\xFF")) {
+    return bytes.erase(0, bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+  }
+  std::string text(2 * bytes.size(), '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t left = bytes.size();
+  std::size_t room = text.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(converter) != -1) {
+    iconv(converter, &from, &left, &to, &room);
+    iconv_close(converter);
+  }
+  text.resize(text.size() - room);
+  return left == 0 ? text : throw Error("it starts as UTF-16, and is not; save it as UTF-8");
+}
+
+/// Google Benchmark writes NaN and Infinity, which JSON lacks.
+std::string with_null_for_nan(std::string_view text) {
+  std::string json;
+  bool is_quoted = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const std::string_view word =
+        is_quoted ? "" : text.substr(i, 10).substr(0, text.substr(i, 10).find_first_of(",}] \r\n"));
+    if (is_among(word, "nan -nan inf -inf infinity -infinity")) {
+      json += "null";
+      i += word.size() - 1;
+      continue;
+    }
+    json += text[i];
+    if (is_quoted && text[i] == '\\' && i + 1 < text.size()) {
+      json += text[++i];
+    } else if (text[i] == '"') {
+      is_quoted = !is_quoted;
+    }
+  }
+  return json;
+}
+
+Imported read_structured(const std::string& text, const Defaults& defaults) {
+  const std::string unknown =
+      "it is none of Nsight Compute's CSV, Google Benchmark's JSON, ERT's JSON, and a table in CSV "
+      "or YAML with the columns name, dtype, flops, bytes and seconds";
+  Json json;
+  try {
+    json = parse_document(trimmed(text).starts_with("{") ? with_null_for_nan(text) : text);
+  } catch (const Error& error) {
+    throw Error(fmt::format("{} ({})", unknown, error.what()));
+  }
+  if (json.is_object() && json.value("format", Json()).dump().starts_with("\"roofline-")) {
+    throw Error(
+        "it is roofline's own: `report` reads a result, --machine a machine, and `analyze` a spec");
+  }
+  std::optional<Imported> imported = read_google_benchmark(json, defaults);
+  imported = imported ? imported : read_ert(json);
+  imported = imported ? imported : read_yaml_table(json, defaults);
+  return imported ? *imported : throw Error(unknown);
+}
+
+}  // namespace
+
+Imported read_import(std::string bytes, const Defaults& defaults) {
+  const std::string text = as_utf8(std::move(bytes));
+  if (text.starts_with("PK\3\4")) {
+    throw Error("it is a workbook or an archive; save the table as CSV");
+  }
+  if (text.starts_with("NVR")) {
+    throw Error("it is Nsight Compute's own; `ncu --import FILE --csv --page raw` makes CSV of it");
+  }
+  std::optional<Imported> imported = read_nsight(text);
+  imported = imported ? imported : read_csv_table(text, defaults);
+  return imported ? *imported : read_structured(text, defaults);
+}
+
+}  // namespace roofline::imports

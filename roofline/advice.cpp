@@ -1,0 +1,117 @@
+// Gathers each kernel's steps, and gives a verdict where there are none.
+#include "roofline/advice.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+#include "roofline/advice_rules.hpp"
+
+namespace roofline {
+namespace {
+
+// Roofs are best rates, which few kernels keep up.
+constexpr double kAtTheRoof = 0.8;
+
+/// Another unit with a higher roof for its dtype, than the one that it declares.
+bool may_use_faster_unit(const PlacedKernel& placed, const Machine& machine) {
+  const auto& [kernel, placement] = placed;
+  const std::optional<Unit> unit = kernel.work.declared_unit;
+  return name(*placement.largest) == "compute" &&
+         (placement.headroom ? total_ops(kernel.work) / placement.headroom->ops_per_second <
+                                   0.85 * placement.largest->seconds
+                             : unit && std::ranges::any_of(
+                                           machine.compute,
+                                           [&](const ComputeCeiling& other) {
+                                             return other.unit > *unit &&
+                                                    other.dtype == dominant_dtype(kernel.work);
+                                           }));
+}
+
+std::optional<Step> verdict_on(const PlacedKernel& placed, const Result& result) {
+  const auto& [kernel, placement] = placed;
+  if (!placement.unknown.empty()) {
+    const bool has_remedy = !result.program.traffic_remedy.empty() &&
+                            std::ranges::count(placement.unknown, kNoTraffic) > 0;
+    return Step{Change::count_more,
+                fmt::format("{}{}", fmt::join(placement.unknown, ", "),
+                            has_remedy ? "; " + result.program.traffic_remedy : "")};
+  }
+  if (!placement.efficiency) {
+    return std::nullopt;
+  }
+  const Term& term = *placement.largest;
+  const std::string standing = fmt::format(
+      "at {:.{}f}% of the {} roof", 100 * *placement.efficiency,
+      *placement.efficiency < 0.1 ? 1 : 0, term.level ? row(*term.level).label : name(term));
+  if (*placement.efficiency > 1.1) {
+    return Step{Change::investigate, standing + ": " + placement.above_roof.value_or("")};
+  }
+  if (*placement.efficiency >= kAtTheRoof) {
+    return may_use_faster_unit(placed, result.machine)
+               ? Step{Change::use_matrix_unit, standing + " of its unit, and another is faster"}
+               : Step{Change::stop, "at the roof: it is " + standing};
+  }
+  return Step{Change::investigate,
+              explained(placement) == true
+                  ? standing + ", and none of its features points to a step"
+                  : "no roof explains it: it is " + standing +
+                        ", its nearest; look for latency, page faults, branches and calls"};
+}
+
+/// Each loop with the next one of its function.
+void add_fusions(const std::vector<PlacedKernel>& kernels, Advice& advice) {
+  std::vector<std::size_t> order(kernels.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::erase_if(order, [&](std::size_t i) { return !kernels[i].kernel.is_loop; });
+  std::ranges::sort(order, {}, [&](std::size_t i) {
+    const Kernel& kernel = kernels[i].kernel;
+    return std::tie(kernel.file, kernel.name, kernel.line);
+  });
+  for (std::size_t at = 0; at + 1 < order.size(); ++at) {
+    const PlacedKernel& first = kernels[order[at]];
+    const PlacedKernel& second = kernels[order[at + 1]];
+    if (first.kernel.file == second.kernel.file && first.kernel.name == second.kernel.name) {
+      if (std::optional<Step> step = fusion_of(first, second)) {
+        advice[order[at]].push_back(std::move(*step));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Advice advise(const Result& result) {
+  const auto is_judged = [&](const PlacedKernel& placed) {
+    return !too_short(placed.kernel.time) || !result.program.was_timed;
+  };
+  Advice advice(result.kernels.size());
+  add_fusions(result.kernels, advice);
+  for (std::size_t i = 0; i < advice.size(); ++i) {
+    const PlacedKernel& placed = result.kernels[i];
+    std::vector<Step>& steps = advice[i];
+    if (!is_judged(placed)) {
+      steps.clear();
+      continue;
+    }
+    std::ranges::move(steps_for(placed, result.machine), std::back_inserter(steps));
+    std::ranges::stable_sort(steps, std::greater{}, &Step::saved_seconds);
+    if (steps.empty()) {
+      if (std::optional<Step> verdict = verdict_on(placed, result)) {
+        steps.push_back(std::move(*verdict));
+      }
+    }
+  }
+  return advice;
+}
+
+std::string describe(const Step& step) {
+  return fmt::format(
+      "{}{}: {}", row(step.change).action,
+      step.gain ? fmt::format(", for up to {:.{}f}x", *step.gain, *step.gain < 10 ? 1 : 0) : "",
+      step.evidence);
+}
+
+}  // namespace roofline

@@ -1,0 +1,387 @@
+// The rules that find a kernel's steps.
+#include "roofline/advice_rules.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <set>
+
+#include "roofline/reports/text.hpp"
+
+namespace roofline {
+namespace {
+
+// Less than this is within the noise of most machines.
+constexpr double kLeastGain = 1.15;
+constexpr double kLineBytes = 64;
+constexpr double kSectorBytes = 32;
+
+class Case {
+ public:
+  Case(const PlacedKernel& placed, const Machine& machine)
+      : kernel(placed.kernel),
+        work(placed.kernel.work),
+        placement(placed.placement),
+        machine(machine),
+        seconds(base_seconds(placed)),
+        dtype(dominant_dtype(work).value_or(DType::fp64)) {}
+
+  const Kernel& kernel;
+  const Workload& work;
+  const Placement& placement;
+  const Machine& machine;
+  double seconds;
+  DType dtype;
+
+  [[nodiscard]] bool is_gpu() const { return !machine.device.write_allocate; }
+
+  /// The least time once `scale` has changed each term.
+  template <class Scale>
+  [[nodiscard]] double least_with(const Scale& scale) const {
+    double least = 0;
+    for (const Term& term : placement.terms) {
+      least = std::max(least, term.seconds * scale(term));
+    }
+    return least;
+  }
+  [[nodiscard]] double least() const { return placement.largest.value_or(Term{}).seconds; }
+
+  /// Of its arithmetic, as long as its instructions stay the same.
+  [[nodiscard]] double own_seconds() const { return placement.own_seconds.value_or(0); }
+
+  [[nodiscard]] bool waits_for_chain() const {
+    const double chain = placement.chain_seconds.value_or(0);
+    // Much faster than its chain, it runs several short loops at once.
+    return placement.efficiency && chain >= 0.5 * seconds && chain <= 1.3 * seconds;
+  }
+
+  /// The share of the lines that it fetches into L1 that it asks for.
+  [[nodiscard]] double line_use() const {
+    const auto moved = work.bytes.find(Level::l2);
+    return moved != work.bytes.end() && !is_gpu() ? requested_bytes(work) / moved->second.read : 1;
+  }
+  [[nodiscard]] bool skips() const { return kernel.interchange_helps && line_use() <= 0.6; }
+
+  /// What it must move if each call starts with nothing cached.
+  [[nodiscard]] double compulsory_bytes() const {
+    return work.footprint.value_or(HUGE_VAL) *
+           std::max(1.0, kernel.calls.value_or(1) / placement.threads);
+  }
+
+  /// The width that does most of the dtype's arithmetic, if that is not a matrix unit.
+  [[nodiscard]] std::optional<int> width_bits() const {
+    std::map<int, double> ops;
+    for (const auto& [kind, count] : work.operations) {
+      if (kind.dtype == dtype && row(kind.op).arithmetic && kind.op != Op::matrix &&
+          (ops[kind.width_bits] += count) > total_ops(work) / 2) {
+        return kind.width_bits;
+      }
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<Step> step(Change change, std::string evidence, double at_best,
+                                         double least_after) const {
+    const double gain = std::min(at_best, seconds / least_after);
+    if (!(gain >= kLeastGain && std::isfinite(gain))) {
+      return std::nullopt;
+    }
+    return Step{change, std::move(evidence), gain, seconds * (1 - (1 / gain))};
+  }
+};
+
+bool is_compute(const Term& term) {
+  return !term.level && !term.is_overhead;
+}
+
+bool moves_lines(const Term& term) {
+  return term.level && row(*term.level).moves_lines;
+}
+
+std::string with_remarks(std::string evidence, const Kernel& kernel) {
+  return kernel.remarks.empty()
+             ? std::move(evidence)
+             : fmt::format("{}; the compiler says: {}", evidence, fmt::join(kernel.remarks, "; "));
+}
+
+std::optional<Step> widen(const Case& it) {
+  const std::optional<int> width = it.width_bits();
+  int widest = 0;
+  double roof = 0;
+  for (const ComputeCeiling& ceiling : it.machine.compute) {
+    if (ceiling.dtype == it.dtype && ceiling.threads == it.placement.threads &&
+        ceiling.unit == Unit::vector && ceiling.op != Sequence::mix) {
+      widest = std::max(widest, ceiling.width_bits);
+      roof = std::max(roof, ceiling.ops_per_second);
+    }
+  }
+  if (!width || widest <= *width || it.waits_for_chain() || it.skips()) {
+    return std::nullopt;
+  }
+  const double lanes = widest / static_cast<double>(std::max(*width, row(it.dtype).bits));
+  const double loads = it.least_with([](const Term& term) { return term.level == Level::l1; });
+  const double lift = std::min(lanes, it.own_seconds() * roof / total_ops(it.work));
+  if (std::max(it.own_seconds(), loads * lanes) < 0.25 * it.seconds || (*width > 0 && lift < 1.3) ||
+      (*width > 0 && it.own_seconds() < 0.4 * it.seconds)) {
+    return std::nullopt;
+  }
+  const std::string evidence =
+      fmt::format("{} {}: {}-bit vectors {}", *width > 0 ? fmt::format("{}-bit", *width) : "scalar",
+                  name(it.dtype), widest,
+                  lift >= kLeastGain ? fmt::format("lift the ceiling {:.1f}x", lift)
+                                     : fmt::format("have {:.0f} lanes", lanes));
+  return *width > 0
+             ? it.step(Change::widen, evidence, lanes, it.least())
+             : it.step(Change::vectorise, with_remarks(evidence, it.kernel), lanes, it.least());
+}
+
+std::optional<Step> break_chain(const Case& it) {
+  if (!it.waits_for_chain()) {
+    return std::nullopt;
+  }
+  const OpKind kind = std::ranges::max_element(it.work.chained_steps, {}, [](const auto& entry) {
+                        return entry.second;
+                      })->first;
+  const std::string evidence =
+      fmt::format("one dependent chain: it runs at the {} latency, and more accumulators would not",
+                  name(kind.op));
+  return it.step(Change::break_chain, with_remarks(evidence, it.kernel), HUGE_VAL,
+                 std::max(it.least(), it.own_seconds()));
+}
+
+/// A loop that skips fetches a line for each element, and at best would use all of it.
+std::optional<Step> walk_in_order(const Case& it) {
+  if (!it.skips()) {
+    return std::nullopt;
+  }
+  const bool swaps = *it.kernel.interchange_helps;
+  const double least = it.least_with([&](const Term& term) {
+    if (!moves_lines(term)) {
+      return 1.0;
+    }
+    const double needed = it.work.footprint.value_or(0) / it.work.bytes.at(*term.level).total();
+    return std::clamp(needed, row(it.dtype).bits / 8.0 / kLineBytes, 1.0);
+  });
+  return it.step(swaps ? Change::interchange : Change::block,
+                 fmt::format("its innermost loop skips through memory, and uses {:.0f}% of the "
+                             "lines that it fetches; {}",
+                             100 * it.line_use(),
+                             swaps ? "the loop around it would skip less"
+                                   : "so would the loop around it, but tiles would not"),
+                 HUGE_VAL, least);
+}
+
+std::optional<Step> block(const Case& it) {
+  // Reading and writing back is twice the footprint.
+  constexpr double kLeastExcess = 3;
+  const Term largest = it.placement.largest.value_or(Term{});
+  if (!moves_lines(largest) || largest.seconds < 0.25 * it.seconds || it.skips() ||
+      !it.work.bytes.contains(*largest.level)) {
+    return std::nullopt;
+  }
+  const auto excess_at = [&](Level level) {
+    return bytes_by_level(it.work).at(level) / it.compulsory_bytes();
+  };
+  if (excess_at(*largest.level) < kLeastExcess) {
+    return std::nullopt;
+  }
+  const double least = it.least_with([&](const Term& term) {
+    return moves_lines(term) ? std::min(1.0, 1 / excess_at(*term.level)) : 1;
+  });
+  return it.step(Change::block,
+                 fmt::format("it moves {:.0f}x its footprint from {}", excess_at(*largest.level),
+                             row(*largest.level).label),
+                 HUGE_VAL, std::max(least, it.own_seconds()));
+}
+
+std::optional<Step> narrow(const Case& it) {
+  const std::optional<Term> limit = bound(it.placement);
+  if (it.dtype != DType::fp64 || total_ops(it.work) == 0 || !limit || limit->is_overhead ||
+      !explained(it.placement).value_or(true)) {
+    return std::nullopt;
+  }
+  if (is_compute(*limit)) {
+    // On a GPU the two may be 64x apart. Without that roof, they are as a CPU's vectors.
+    double lift = 2;
+    for (const ComputeCeiling& ceiling : it.machine.compute) {
+      if (it.is_gpu() && ceiling.dtype == DType::fp32) {
+        lift = std::max(lift, limit->seconds * ceiling.ops_per_second / total_ops(it.work));
+      }
+    }
+    return it.step(
+        Change::narrow,
+        fmt::format("fp32 would lift the roof {:.1f}x, if its precision is enough", lift), lift,
+        it.least_with([&](const Term& term) { return is_compute(term) ? 1 / lift : 0.5; }));
+  }
+  // Half of its data may fit a nearer cache, and then the levels beyond that are free.
+  std::optional<Level> fitted;
+  for (const Cache& cache : usable_device(it.machine).caches) {
+    const auto room =
+        static_cast<double>(cache.bytes) * std::min(cache.instances, it.placement.threads);
+    if (it.work.footprint > room && it.work.footprint <= 2 * room && cache.level < limit->level) {
+      fitted = cache.level;
+    }
+  }
+  const bool is_scalar = it.width_bits() == 0 && !it.is_gpu();
+  const double least = it.least_with([&](const Term& term) {
+    return fitted && moves_lines(term) && term.level > fitted ? 0 : 0.5;
+  });
+  return it.step(Change::narrow,
+                 fmt::format("fp32 would halve the bytes{}, if its precision is enough",
+                             fitted ? fmt::format(" and fit them in {}", row(*fitted).label) : ""),
+                 fitted ? HUGE_VAL : 2, std::max(least, is_scalar ? it.own_seconds() : 0));
+}
+
+std::optional<Step> avoid_division(const Case& it) {
+  double slow = 0;
+  for (const auto& [kind, count] : it.work.operations) {
+    slow += kind.op == Op::div || kind.op == Op::sqrt ? count : 0;
+  }
+  const std::optional<ComputeCeiling>& ceiling = it.placement.lower_ceiling;
+  if (!ceiling || slow < 0.08 * total_ops(it.work) || it.own_seconds() < 0.5 * it.seconds) {
+    return std::nullopt;
+  }
+  // Its other arithmetic keeps its width.
+  const double lanes = 512.0 / std::max(it.width_bits().value_or(512), row(it.dtype).bits);
+  return it.step(
+      Change::avoid_division,
+      fmt::format("{:.0f}% of its operations are divisions or roots, which hold it to "
+                  "{}; multiply by a reciprocal where that is reused",
+                  100 * slow / total_ops(it.work), op_rate(ceiling->ops_per_second, it.dtype)),
+      HUGE_VAL, it.least_with([&](const Term& term) {
+        return is_compute(term) ? std::max(1.0, lanes / 2) : 1;
+      }));
+}
+
+std::optional<Step> use_matrix_unit(const Case& it) {
+  const std::optional<ComputeCeiling>& roof = it.placement.headroom;
+  const double compute = it.least_with(is_compute);
+  if (!roof || compute == 0) {
+    return std::nullopt;
+  }
+  const double after = total_ops(it.work) / roof->ops_per_second;
+  const std::string evidence = fmt::format(
+      "{} on {}: {} lift the roof {:.1f}x{}",
+      it.work.product_ops.empty() ? "if it is a product, it is one" : "a product",
+      it.is_gpu() ? "CUDA cores" : "vectors",
+      fmt::format("{} {}", name(roof->dtype), it.is_gpu() ? "tensor cores" : "matrix tiles"),
+      compute / after, roof->dtype == DType::tf32 ? ", with less precision" : "");
+  // Such a unit also loads its operands less often, but never less than the footprint.
+  const double dram = it.least_with([](const Term& term) { return term.level == Level::dram; });
+  return it.step(Change::use_matrix_unit, evidence, compute / after, std::max(after, dram));
+}
+
+std::optional<Step> coalesce(const Case& it) {
+  const double sectors = it.work.interpreted.value_or(Interpreted{}).sectors;
+  const double use = requested_bytes(it.work) / (kSectorBytes * sectors);
+  if (!(use < 0.75)) {
+    return std::nullopt;
+  }
+  // The terms hold only the bytes that are used, so a projection has no loss to take off.
+  return it.step(Change::coalesce, fmt::format("{:.0f}% of each sector is used", 100 * use),
+                 1 / use, it.placement.efficiency ? it.least() : 0);
+}
+
+std::optional<Step> batch_calls(const Case& it) {
+  const Kernel& kernel = it.kernel;
+  const double dispatch = kernel.dispatch_seconds.value_or(0) * kernel.calls.value_or(1);
+  const double fixed = std::max(kernel.fixed_seconds.value_or(0), dispatch);
+  if (fixed < 0.5 * it.seconds || it.seconds == 0) {
+    return std::nullopt;
+  }
+  const std::string evidence =
+      fmt::format("dominated by {}: each costs {}", it.is_gpu() ? "launches" : "the cost of a call",
+                  with_prefix(fixed / kernel.calls.value_or(1), "s"));
+  const double least = it.least_with([](const Term& term) { return term.is_overhead ? 0 : 1; });
+  return least > 0 ? it.step(Change::batch_calls, evidence, HUGE_VAL, least)
+                   : Step{Change::batch_calls, evidence, std::nullopt, it.seconds};
+}
+
+std::optional<Step> balance(const Case& it) {
+  const double short_by = it.kernel.time.imbalance.value_or(0);
+  return it.step(Change::balance,
+                 fmt::format("its mean thread does {:.0f}% less than its busiest", 100 * short_by),
+                 1 / (1 - short_by), it.least());
+}
+
+/// The words before a `[`, or in Fortran before a `(`.
+std::set<std::string> arrays_in(const Kernel& kernel) {
+  std::set<std::string> names;
+  const bool is_fortran =
+      kernel.file.find(".f") != std::string::npos || kernel.file.find(".F") != std::string::npos;
+  for (const std::string& line : kernel.source) {
+    std::string word;
+    for (const unsigned char letter : line) {
+      if ((letter == '[' || (is_fortran && letter == '(')) && !word.empty()) {
+        names.insert(word);
+      }
+      word = std::isalnum(letter) != 0 || letter == '_' ? word + static_cast<char>(letter) : "";
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+double base_seconds(const PlacedKernel& placed) {
+  const Placement& placement = placed.placement;
+  return placement.efficiency || (!placement.largest && !too_short(placed.kernel.time))
+             ? placed.kernel.time.seconds
+             : placement.largest.value_or(Term{}).seconds;
+}
+
+std::vector<Step> steps_for(const PlacedKernel& placed, const Machine& machine) {
+  constexpr std::array kRules = {widen,       break_chain,    walk_in_order,   block,
+                                 narrow,      avoid_division, use_matrix_unit, coalesce,
+                                 batch_calls, balance};
+  const Case it(placed, machine);
+  std::vector<Step> steps;
+  for (const auto rule : kRules) {
+    if (std::optional<Step> step = rule(it)) {
+      steps.push_back(std::move(*step));
+    }
+  }
+  return steps;
+}
+
+std::optional<Step> fusion_of(const PlacedKernel& first, const PlacedKernel& second) {
+  const auto streams = [](const PlacedKernel& placed) {
+    const std::optional<Term> limit = bound(placed.placement);
+    return limit && moves_lines(*limit) && limit->seconds >= 0.25 * base_seconds(placed) &&
+           placed.kernel.work.bytes.contains(*limit->level);
+  };
+  if (!streams(first) || !streams(second) || first.kernel.calls != second.kernel.calls ||
+      first.placement.largest->level != second.placement.largest->level) {
+    return std::nullopt;
+  }
+  std::vector<std::string> shared;
+  std::ranges::set_intersection(arrays_in(first.kernel), arrays_in(second.kernel),
+                                std::back_inserter(shared));
+  // One loop still reads what the first reads, and writes what the second writes.
+  const Level level = *first.placement.largest->level;
+  const Workload& one = first.kernel.work;
+  const Workload& two = second.kernel.work;
+  const auto asked = [](const Workload& work) {
+    return work.bytes.contains(Level::l1) ? work.bytes.at(Level::l1) : Bytes{};
+  };
+  const double apart = one.bytes.at(level).total() + two.bytes.at(level).total();
+  const double fused = std::min(asked(one).read, one.bytes.at(level).read) +
+                       std::min(asked(two).written, two.bytes.at(level).written);
+  const double seconds = base_seconds(first) + base_seconds(second);
+  const double arithmetic =
+      first.placement.own_seconds.value_or(0) + second.placement.own_seconds.value_or(0);
+  const double gain = std::min(apart / fused, seconds / arithmetic);
+  if (shared.empty() || !(gain >= kLeastGain && std::isfinite(gain))) {
+    return std::nullopt;
+  }
+  return Step{
+      Change::fuse,
+      fmt::format("it and the next loop, at line {}, each stream {} through {}; the gain is "
+                  "that of both",
+                  second.kernel.line, fmt::join(shared, " and "), row(level).label),
+      gain, seconds * (1 - (1 / gain))};
+}
+
+}  // namespace roofline

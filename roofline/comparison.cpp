@@ -1,0 +1,243 @@
+// Compares two results.
+#include "roofline/comparison.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "roofline/matching.hpp"
+
+namespace roofline {
+namespace {
+
+// How far two single runs of one program may be apart, as a share.
+constexpr double kSingleRunNoise = 0.10;
+// The same for a median of many calls within one process.
+constexpr double kMedianNoise = 0.05;
+// A fitted cost of a few nanoseconds moves by this much from run to run.
+constexpr double kFitNoiseSeconds = 2e-9;
+// Two measurements of one roof may be this far apart.
+constexpr double kRoofNoise = 0.05;
+// A kernel with less of its program's time is not judged.
+constexpr double kLeastShare = 0.01;
+
+struct Estimate {
+  double seconds;
+  double above;      ///< The share by which noise may have lengthened it.
+  double error = 0;  ///< The share by which it may be off either way.
+};
+
+/// Noise only adds time, so the best run is nearest to the truth. How far it may still be off shows
+/// in how far behind it the next ones are.
+Estimate best_of(std::vector<double> runs) {
+  std::ranges::sort(runs);
+  const double behind = (runs[std::max<std::size_t>(1, runs.size() / 4)] / runs.front()) - 1;
+  return {runs.front(), std::max(behind, kSingleRunNoise / static_cast<double>(runs.size()))};
+}
+
+Estimate estimate_of(const Timing& time) {
+  if (time.runs.size() > 1 && std::ranges::min(time.runs) > 0) {
+    Estimate best = best_of(time.runs);
+    best.error = time.seconds_error / time.seconds;
+    return best;
+  }
+  // A time that a person declared is taken as it stands.
+  const double floor = time.samples == 0                     ? 0
+                       : time.is_clocked && time.samples > 1 ? kMedianNoise
+                                                             : kSingleRunNoise;
+  return {time.seconds, std::max(floor, time.spread.value_or(0) / 2),
+          2 * time.seconds_error / time.seconds};
+}
+
+/// Slower means over the tolerance, and over half of it whatever the noise.
+Verdict verdict_of(const Ratio& ratio, double tolerance) {
+  const double limit = (1 + tolerance) * (1 + 1e-9);
+  const double surely = 1 + (tolerance / 2);
+  if (ratio.value > limit && ratio.low > surely) {
+    return Verdict::slower;
+  }
+  if (ratio.high > limit) {
+    return Verdict::inconclusive;
+  }
+  return ratio.value < 1 / limit && ratio.high < 1 / surely ? Verdict::faster : Verdict::unchanged;
+}
+
+class Judge {
+ public:
+  Judge(const Result& before, const Result& after, double tolerance)
+      : comparison{before, after, tolerance},
+        is_same_device_(before.program.device == after.program.device) {}
+
+  Comparison comparison;
+
+  void add_kernel(const Kernel* before, const Kernel* after) {
+    Difference difference{label_of(after != nullptr ? *after : *before), "time", before, after};
+    difference.old_seconds = seconds_of(before);
+    difference.new_seconds = seconds_of(after);
+    const bool matters =
+        is_notable(before, comparison.before) || is_notable(after, comparison.after);
+    if (before == nullptr || after == nullptr) {
+      const Verdict lone = after != nullptr ? Verdict::added : Verdict::missing;
+      difference.verdict = matters ? lone : Verdict::too_short;
+      comparison.differences.push_back(difference);
+      return;
+    }
+    if (size_of(before->work) > 0 && size_of(after->work) > 0 && !before->time.is_nominal &&
+        !after->time.is_nominal) {
+      const bool has_ops = total_ops(before->work) > 0 && total_ops(after->work) > 0;
+      difference.work_ratio = has_ops ? total_ops(after->work) / total_ops(before->work)
+                                      : size_of(after->work) / size_of(before->work);
+    }
+    add_time(difference, matters);
+    if (before->dispatch_seconds > 0 && after->dispatch_seconds > 0) {
+      add({difference.label, "dispatch", before, after}, {*before->dispatch_seconds, kMedianNoise},
+          {*after->dispatch_seconds, kMedianNoise});
+    }
+  }
+
+  void add_totals() {
+    const auto& [before, after, tolerance, differences] = comparison;
+    if (before.fit && after.fit && before.fit->fixed_seconds > 0 && after.fit->fixed_seconds > 0) {
+      const auto estimate = [](const SweepFit& fit) {
+        return Estimate{fit.fixed_seconds, kMedianNoise, kFitNoiseSeconds / fit.fixed_seconds};
+      };
+      add({"(a call)", "fixed cost"}, estimate(*before.fit), estimate(*after.fit));
+    }
+    // It shows time that moved into a new kernel, or out of counted code.
+    const auto is_run = [](const Program& own) {
+      return own.spec.empty() && own.imported.empty() && own.seconds > 0;
+    };
+    if (is_run(before.program) && is_run(after.program) && !after.kernels_left_out) {
+      // Starting and ending a process varies by about a millisecond.
+      const auto estimate = [](const Program& own) {
+        return estimate_of(
+            {.seconds = own.seconds, .seconds_error = 1e-3, .samples = 1, .runs = own.run_seconds});
+      };
+      Difference whole{"(the program)", "run"};
+      if (weight_ > 0) {
+        whole.machine_ratio = weighted_machine_ratio_ / weight_;
+      }
+      add(whole, estimate(before.program), estimate(after.program));
+    }
+  }
+
+ private:
+  static std::optional<double> seconds_of(const Kernel* kernel) {
+    return kernel != nullptr && !too_short(kernel->time) && !kernel->time.is_nominal &&
+                   kernel->time.seconds > 0
+               ? std::optional(kernel->time.seconds)
+               : std::nullopt;
+  }
+
+  /// Each call of a spec and each imported row stands for itself.
+  static bool is_notable(const Kernel* kernel, const Result& result) {
+    const Program& program = result.program;
+    return kernel != nullptr && (!program.spec.empty() || !program.imported.empty() ||
+                                 seconds_of(kernel) >= kLeastShare * program.seconds);
+  }
+
+  void add_time(Difference difference, bool matters) {
+    const auto least_of = [](const Kernel& kernel, const Result& on) {
+      const Placement placement = place(kernel, on.machine, Roofs::saved);
+      const bool lacks_roof = std::ranges::any_of(
+          placement.unknown, [](const std::string& term) { return term.ends_with(" roof"); });
+      return placement.largest && !lacks_roof ? placement.largest->seconds : 0;
+    };
+    const Result& before = comparison.before;
+    const Result& after = comparison.after;
+    const double now = matters ? least_of(*difference.after, after) : 0;
+    const double then = matters ? least_of(*difference.after, before) : 0;
+    if (now > 0 && then > 0 &&
+        (before.roofs == Roofs::foreign) == (after.roofs == Roofs::foreign) &&
+        (after.roofs != Roofs::foreign || !after.program.was_timed)) {
+      difference.machine_ratio = now / then;
+      weighted_machine_ratio_ += difference.new_seconds.value_or(0) * now / then;
+      weight_ += difference.new_seconds.value_or(0);
+    }
+    if (matters && difference.old_seconds && difference.new_seconds) {
+      add(difference, estimate_of(difference.before->time), estimate_of(difference.after->time));
+    } else if (const double was = matters ? least_of(*difference.before, before) : 0;
+               !before.program.was_timed && !after.program.was_timed && was > 0 && now > 0) {
+      difference.quantity = "least time";
+      add(difference, {was, 0}, {now, 0});
+    } else {
+      difference.verdict = matters ? Verdict::inconclusive : Verdict::too_short;
+      comparison.differences.push_back(difference);
+    }
+  }
+
+  void add(Difference difference, const Estimate& before, const Estimate& after) {
+    const double value = after.seconds / before.seconds;
+    const double error = 1 + std::hypot(before.error, after.error);
+    const Ratio ratio{value, value / (1 + after.above) / error, value * (1 + before.above) * error};
+    difference.old_seconds = before.seconds;
+    difference.new_seconds = after.seconds;
+    difference.ratio = ratio;
+    difference.verdict = blame(ratio, difference.machine_ratio);
+    comparison.differences.push_back(std::move(difference));
+  }
+
+  /// The verdict on the time, and on what is left of it once the roofs' change is taken off.
+  [[nodiscard]] Verdict blame(const Ratio& ratio, std::optional<double> machine) const {
+    const Verdict plain = verdict_of(ratio, comparison.tolerance);
+    if (!machine) {
+      return is_same_device_ || plain == Verdict::unchanged ? plain : Verdict::inconclusive;
+    }
+    if (std::abs(std::log(*machine)) < kRoofNoise) {
+      return plain;
+    }
+    const Verdict own =
+        verdict_of({ratio.value / *machine, ratio.low / *machine, ratio.high / *machine},
+                   comparison.tolerance);
+    if (own == plain) {
+      return plain;
+    }
+    if (own == Verdict::unchanged || own == Verdict::faster) {
+      return plain == Verdict::faster      ? Verdict::faster_machine
+             : plain == Verdict::unchanged ? (is_same_device_ ? plain : own)
+             : ratio.value > 1             ? Verdict::slower_machine
+                                           : Verdict::inconclusive;
+    }
+    // The roofs of one device differ by the noise of their moments, which proves no slowdown.
+    if (is_same_device_) {
+      return plain == Verdict::slower ? Verdict::inconclusive : plain;
+    }
+    return own;
+  }
+
+  bool is_same_device_;
+  double weighted_machine_ratio_ = 0;
+  double weight_ = 0;
+};
+
+template <class Placed, class KernelIn>
+std::vector<const Kernel*> kernels_in(const std::vector<Placed>& list, const KernelIn& kernel_in) {
+  std::vector<const Kernel*> kernels;
+  kernels.reserve(list.size());
+  for (const Placed& placed : list) {
+    kernels.push_back(&kernel_in(placed));
+  }
+  return kernels;
+}
+
+}  // namespace
+
+Comparison compare(const Result& before, const Result& after, double tolerance) {
+  Judge judge(before, after, tolerance);
+  const auto add_all = [&](auto list, const auto& kernel_in) {
+    for (const auto& [one, other] :
+         match_kernels(kernels_in(before.*list, kernel_in), kernels_in(after.*list, kernel_in))) {
+      judge.add_kernel(one, other);
+    }
+  };
+  add_all(&Result::kernels, [](const PlacedKernel& own) -> const Kernel& { return own.kernel; });
+  add_all(&Result::regions,
+          [](const PlacedRegion& own) -> const Kernel& { return own.region.whole; });
+  judge.add_totals();
+  std::ranges::stable_sort(judge.comparison.differences, {}, [](const Difference& own) {
+    return std::pair(own.verdict,
+                     -std::abs(own.new_seconds.value_or(0) - own.old_seconds.value_or(0)));
+  });
+  return std::move(judge.comparison);
+}
+
+}  // namespace roofline

@@ -1,0 +1,73 @@
+// Compares two results: what became slower or faster, and whether the machine or the kernel did.
+#pragma once
+
+#include "roofline/result.hpp"
+
+namespace roofline {
+
+/// In the order in which people should hear of them.
+enum class Verdict : std::uint8_t {
+  slower,
+  missing,
+  inconclusive,
+  slower_machine,
+  added,
+  faster,
+  faster_machine,
+  unchanged,
+  too_short
+};
+
+struct VerdictRow {
+  Verdict id;
+  std::string_view name;
+};
+
+inline constexpr auto kVerdicts = std::to_array<VerdictRow>({
+    {Verdict::slower, "slower"},
+    {Verdict::missing, "missing"},
+    {Verdict::inconclusive, "inconclusive"},
+    {Verdict::slower_machine, "slower machine"},
+    {Verdict::added, "new"},
+    {Verdict::faster, "faster"},
+    {Verdict::faster_machine, "faster machine"},
+    {Verdict::unchanged, "unchanged"},
+    {Verdict::too_short, "too short"},
+});
+
+constexpr const auto& table_of(Verdict /*tag*/) {
+  return kVerdicts;
+}
+
+/// New over old.
+struct Ratio {
+  double value = 1;
+  double low = 1;  ///< What the noise of both leaves open.
+  double high = 1;
+};
+
+struct Difference {
+  std::string label;
+  std::string quantity;            ///< "time", "least time", "dispatch", "fixed cost" or "run".
+  const Kernel* before = nullptr;  ///< Both are null for a figure of the whole result.
+  const Kernel* after = nullptr;
+  std::optional<double> old_seconds;
+  std::optional<double> new_seconds;
+  std::optional<Ratio> ratio;
+  std::optional<double> machine_ratio;  ///< Of the new kernel's least times on the two machines.
+  std::optional<double> work_ratio;
+  Verdict verdict = Verdict::too_short;
+};
+
+/// It points into both results.
+struct Comparison {
+  const Result& before;
+  const Result& after;
+  double tolerance;
+  std::vector<Difference> differences;  ///< By verdict, and then by the time gained or lost.
+};
+
+/// A change by at most `tolerance`, such as 0.1, is none.
+Comparison compare(const Result& before, const Result& after, double tolerance);
+
+}  // namespace roofline

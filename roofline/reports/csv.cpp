@@ -1,0 +1,143 @@
+// CSV with numbers in base units. An empty cell is unknown.
+#include <fmt/format.h>
+
+#include "roofline/advice.hpp"
+#include "roofline/formats/machine_file.hpp"
+#include "roofline/reports/documents.hpp"
+#include "roofline/reports/escapes.hpp"
+
+namespace roofline {
+namespace {
+
+/// Cells with their titles, so that a header and its rows cannot part ways.
+class Line {
+ public:
+  explicit Line(bool is_header) : is_header_(is_header) {}
+
+  void text(std::string_view title, std::string_view value) { add(title, csv_text(value)); }
+  void number(std::string_view title, std::optional<double> value) {
+    add(title, value ? fmt::format("{}", *value) : "");
+  }
+
+  [[nodiscard]] std::string done() const { return line_.substr(1) + "\r\n"; }
+
+ private:
+  void add(std::string_view title, std::string_view cell) {
+    (line_ += ',') += is_header_ ? title : cell;
+  }
+
+  bool is_header_;
+  std::string line_;
+};
+
+template <class T>
+std::optional<double> only_if(bool is_known, T value) {
+  return is_known ? std::optional<double>(value) : std::nullopt;
+}
+
+std::string kernel_line(const Kernel& kernel, const Placement& placement, std::string_view kind,
+                        const std::vector<Step>& advice, bool is_header = false) {
+  const Workload& work = kernel.work;
+  const bool has_counts = !kernel.time.is_nominal;
+  const std::optional<DType> dtype = dominant_dtype(work);
+  const std::optional<Term> limit = bound(placement);
+  const std::map<Level, double> bytes = bytes_by_level(work);
+  Line line(is_header);
+  line.text("name", kernel.name);
+  line.text("file", kernel.file);
+  line.number("line", only_if(kernel.line > 0, kernel.line));
+  line.text("kind", kind);
+  line.text("sizes", describe(kernel.sizes));
+  line.number("threads", placement.threads);
+  line.number("seconds", only_if(has_counts && !too_short(kernel.time), kernel.time.seconds));
+  line.text("dtype", dtype ? name(*dtype) : "");
+  line.number("ops", only_if(has_counts && work.unknown_because.empty(), total_ops(work)));
+  for (const LevelRow& level : kLevels) {
+    const auto found = bytes.find(level.id);
+    line.number(is_header ? fmt::format("{}_bytes", level.name) : "",
+                has_counts && found != bytes.end() ? std::optional(found->second) : std::nullopt);
+  }
+  line.number("footprint_bytes", work.footprint);
+  line.number("ops_per_second", placement.ops_per_second);
+  line.number("intensity", placement.intensity);
+  line.text("intensity_level", placement.intensity_level ? name(*placement.intensity_level) : "");
+  line.number("min_seconds",
+              only_if(has_counts && placement.largest, placement.largest.value_or(Term{}).seconds));
+  line.text("bound", limit ? name(*limit) : "");
+  line.number("efficiency", placement.efficiency);
+  line.number("at_least", placement.at_least ? 1 : 0);
+  line.text("advice", advice.empty() ? "" : describe(advice.front()));
+  line.number("max_gain", advice.empty() ? std::nullopt : advice.front().gain);
+  return line.done();
+}
+
+std::string figure_line(const Json& figure, std::string_view label, bool is_header = false) {
+  Line line(is_header);
+  line.text("figure", label);
+  for (const char* key : {"dtype", "unit", "op", "accumulator", "instruction", "level", "pattern",
+                          "core_kind", "origin"}) {
+    line.text(key, figure.value(key, ""));
+  }
+  for (const char* key :
+       {"width_bits", "threads", "ops_per_second", "ops_per_cycle", "bytes_per_second",
+        "traffic_bytes_per_second", "seconds", "bytes", "spread", "samples"}) {
+    line.number(key, only_if(figure.contains(key), figure.value(key, 0.0)));
+  }
+  line.number("disturbed", figure.value("disturbed", false) ? 1 : 0);
+  return line.done();
+}
+
+std::string difference_line(const Difference& own, bool is_header = false) {
+  const Ratio ratio = own.ratio.value_or(Ratio{});
+  Line line(is_header);
+  line.text("label", own.label);
+  line.text("quantity", own.quantity);
+  line.text("verdict", name(own.verdict));
+  line.number("old_seconds", own.old_seconds);
+  line.number("new_seconds", own.new_seconds);
+  line.number("ratio", only_if(own.ratio.has_value(), ratio.value));
+  line.number("ratio_low", only_if(own.ratio.has_value(), ratio.low));
+  line.number("ratio_high", only_if(own.ratio.has_value(), ratio.high));
+  line.number("work_ratio", own.work_ratio);
+  line.number("machine_ratio", own.machine_ratio);
+  return line.done();
+}
+
+}  // namespace
+
+std::vector<std::string> csv_lines(const Result& result) {
+  const Advice advice = advise(result);
+  std::vector<std::string> lines = {kernel_line({}, {}, "", {}, /*is_header=*/true)};
+  for (std::size_t i = 0; i < advice.size(); ++i) {
+    const auto& [kernel, placement] = result.kernels[i];
+    const Grouping whole = std::max(result.grouping, Grouping::function);
+    lines.push_back(
+        kernel_line(kernel, placement, name(kernel.is_loop ? Grouping::loop : whole), advice[i]));
+  }
+  for (const auto& [region, placement] : result.regions) {
+    lines.push_back(kernel_line(region.whole, placement, "region", {}));
+  }
+  return lines;
+}
+
+std::string to_csv(const Result& result) {
+  return fmt::format("{}", fmt::join(csv_lines(result), ""));
+}
+
+std::string to_csv(const Machine& machine) {
+  std::string text = figure_line(Json::object(), "", /*is_header=*/true);
+  for (const Figure& figure : figures_of(machine)) {
+    text += figure_line(figure_to_json(figure), describe(figure));
+  }
+  return text;
+}
+
+std::string to_csv(const Comparison& comparison) {
+  std::string text = difference_line({}, /*is_header=*/true);
+  for (const Difference& difference : comparison.differences) {
+    text += difference_line(difference);
+  }
+  return text;
+}
+
+}  // namespace roofline

@@ -1,0 +1,142 @@
+// Each figure of a kernel or a machine, with how it was obtained.
+#include "roofline/reports/facts.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "roofline/reports/figure_cells.hpp"
+#include "roofline/reports/listing.hpp"
+
+namespace roofline {
+namespace {
+
+std::string origin_of(const Timing& time) {
+  std::string text(name(time.origin));
+  if (!time.is_clocked) {
+    text += ": " + counted(time.samples, "sample");
+  }
+  if (time.seconds_error > 0) {
+    text += ", error " + percent(time.seconds_error / time.seconds);
+  }
+  if (time.spread) {
+    text += ", median of runs with a spread of " + percent(time.spread);
+  }
+  return text;
+}
+
+std::string value_of(const ComputeCeiling& ceiling) {
+  return op_rate(ceiling.ops_per_second, ceiling.dtype);
+}
+std::string value_of(const MemoryCeiling& ceiling) {
+  const std::string rate = with_prefix(ceiling.bytes_per_second, "B/s");
+  return level_rate(ceiling) > 1.001 * ceiling.bytes_per_second
+             ? fmt::format("{} ({} moved)", rate, with_prefix(level_rate(ceiling), "B/s"))
+             : rate;
+}
+std::string value_of(const Overhead& overhead) {
+  return with_prefix(overhead.seconds, "s");
+}
+std::string value_of(const Capacity& capacity) {
+  return binary_size(static_cast<double>(capacity.bytes));
+}
+
+std::string method_of(const Figure& figure) {
+  const Evidence& evidence = evidence_of(figure);
+  std::vector<std::string> parts;
+  if (const auto* compute = std::get_if<ComputeCeiling>(&figure)) {
+    parts = {compute->instruction, compute->note, compute->lower_bound ? "a lower bound" : ""};
+  } else if (const auto* memory = std::get_if<MemoryCeiling>(&figure)) {
+    parts = {memory->method, memory->working_set_bytes ? "over " + working_set_of(*memory) : ""};
+  }
+  parts.insert(parts.end(),
+               {evidence.samples ? "best of " + counted(*evidence.samples, "sample") : "",
+                evidence.disturbed ? "disturbed, so it may be too low" : "",
+                evidence.throttling.value_or(""), evidence.source});
+  std::erase(parts, "");
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+bool is_outdone(const ComputeCeiling& own, const Machine& machine) {
+  return own.op == Sequence::mix ||
+         std::ranges::any_of(machine.compute, [&](const ComputeCeiling& other) {
+           return other.dtype == own.dtype && other.threads == own.threads &&
+                  other.op != Sequence::mix &&
+                  (other.unit == Unit::matrix) == (own.unit == Unit::matrix) &&
+                  other.ops_per_second > own.ops_per_second;
+         });
+}
+
+}  // namespace
+
+std::vector<Row> facts_of(const Kernel& kernel, const Placement& placement) {
+  const Workload& work = kernel.work;
+  const std::string per = kernel.time.is_nominal ? "/s" : "";
+  const std::string counts(name(work.origin));
+  const std::string traffic(name(work.traffic_origin));
+  std::vector<Row> facts;
+  if (!too_short(kernel.time) && !kernel.time.is_nominal) {
+    facts.push_back({"time", time_cell(kernel.time), origin_of(kernel.time)});
+  }
+  if (kernel.calls) {
+    facts.push_back({"calls", fmt::format("{:.0f}", *kernel.calls), "counted"});
+  }
+  if (kernel.dispatch_seconds) {
+    facts.push_back({"dispatch of one", with_prefix(*kernel.dispatch_seconds, "s"), "measured"});
+  }
+  for (const auto& [kind, count] : work.operations) {
+    const std::string width = kind.width_bits > 0     ? fmt::format("{}-bit ", kind.width_bits)
+                              : kind.op != Op::matrix ? "scalar "
+                                                      : "";
+    if (count > 0) {
+      facts.push_back({fmt::format("{} {}{}", name(kind.dtype), width, name(kind.op)),
+                       with_prefix(count, "op" + per),
+                       counts + (row(kind.op).arithmetic ? "" : ", not in the total")});
+    }
+  }
+  for (const auto& [dtype, count] : work.declared_ops) {
+    facts.push_back({std::string(name(dtype)), with_prefix(count, "op"), "declared"});
+  }
+  for (const auto& [level, bytes] : work.bytes) {
+    facts.push_back({fmt::format("{} bytes", row(level).label),
+                     with_prefix(bytes.total(), "B" + per),
+                     row(level).moves_lines ? traffic : counts});
+  }
+  for (const auto& [level, bytes] : work.declared_bytes) {
+    facts.push_back(
+        {fmt::format("{} bytes", row(level).label), with_prefix(bytes, "B"), "declared"});
+  }
+  if (work.footprint) {
+    facts.push_back({"footprint", with_prefix(*work.footprint, "B"),
+                     work.interpreted ? "interpreted" : traffic});
+  }
+  for (const Term& term : kernel.time.is_nominal ? std::vector<Term>() : placement.terms) {
+    facts.push_back(
+        {fmt::format("least time, {}", term.level ? row(*term.level).label : name(term)),
+         with_prefix(term.seconds, "s"),
+         term.is_overhead ? "fitted or measured" : "work over roof"});
+  }
+  return facts;
+}
+
+Table figure_table(const Machine& machine, bool only_roofs) {
+  Table table{{{.title = "figure"},
+               {.title = "threads", .right_aligned = true},
+               {.title = "value", .right_aligned = true},
+               {.title = "spread", .right_aligned = true},
+               {.title = "origin"},
+               {.title = "method"}}};
+  for (const Figure& figure : figures_of(machine)) {
+    if (const auto* compute = std::get_if<ComputeCeiling>(&figure);
+        compute == nullptr || !only_roofs || !is_outdone(*compute, machine)) {
+      const Evidence& evidence = evidence_of(figure);
+      table.rows.push_back({describe(figure), std::to_string(threads_of(figure)),
+                            std::visit([](const auto& kind) { return value_of(kind); }, figure),
+                            percent(evidence.spread), std::string(name(evidence.origin)),
+                            method_of(figure)});
+    }
+  }
+  return table;
+}
+
+}  // namespace roofline

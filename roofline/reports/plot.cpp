@@ -1,0 +1,126 @@
+// What a chart shows.
+#include "roofline/reports/plot.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "roofline/reports/text.hpp"
+
+namespace roofline {
+namespace {
+
+std::optional<PlotPoint> point_of(const Kernel& kernel, const Placement& placement,
+                                  const Result& result) {
+  const bool is_projected = result.roofs == Roofs::foreign || !result.program.was_timed;
+  if (!placement.intensity || !placement.largest || (!is_projected && !placement.ops_per_second)) {
+    return std::nullopt;
+  }
+  const double ops = total_ops(kernel.work);
+  const double seconds = is_projected ? placement.largest->seconds : kernel.time.seconds;
+  PlotPoint point{&kernel, placement.threads, ops / seconds,
+                  seconds, is_projected,      {{*placement.intensity_level, *placement.intensity}}};
+  for (const auto& [level, bytes] : bytes_by_level(kernel.work)) {
+    if (level != placement.intensity_level &&
+        std::ranges::count(placement.terms, level, &Term::level) > 0) {
+      point.spots.push_back({level, ops / bytes / served_share(kernel.work, level)});
+    }
+  }
+  // A handful of flops in a function that does other things would only stretch the axes.
+  constexpr double kLeastRate = 1e6;
+  const bool is_drawn =
+      (point.rate >= kLeastRate || has_declared(kernel.work)) && std::isnormal(point.rate) &&
+      std::ranges::all_of(point.spots,
+                          [](const Spot& spot) { return std::isnormal(spot.intensity); });
+  return is_drawn ? std::optional(point) : std::nullopt;
+}
+
+}  // namespace
+
+std::vector<PlotRoof> roofs_of(const Machine& machine, bool of_declared_bytes) {
+  std::map<std::tuple<int, bool, int, bool>, PlotRoof> fastest;
+  for (const ComputeCeiling& roof : machine.compute) {
+    const bool is_matrix = roof.unit == Unit::matrix;
+    PlotRoof& best = fastest[{roof.threads, false, static_cast<int>(roof.dtype), is_matrix}];
+    if (roof.op != Sequence::mix && roof.ops_per_second > best.rate) {
+      best = {roof.dtype, std::nullopt, roof.threads, roof.ops_per_second,
+              fmt::format("{}{} {}", name(roof.dtype), is_matrix ? " matrix" : "",
+                          op_rate(roof.ops_per_second, roof.dtype))};
+    }
+  }
+  for (const MemoryCeiling& roof : machine.memory) {
+    const double rate = of_declared_bytes ? roof.bytes_per_second : level_rate(roof);
+    PlotRoof& best = fastest[{roof.threads, true, static_cast<int>(roof.level), false}];
+    if (rate > best.rate) {
+      best = {std::nullopt, roof.level, roof.threads, rate,
+              fmt::format("{} {}", row(roof.level).label, with_prefix(rate, "B/s"))};
+    }
+  }
+  std::vector<PlotRoof> roofs;
+  for (auto& [key, roof] : fastest) {
+    if (roof.rate > 0) {
+      roofs.push_back(std::move(roof));
+    }
+  }
+  return roofs;
+}
+
+Plot plot_of(const Machine& machine) {
+  return {machine.device.name, machine.device.write_allocate, roofs_of(machine, false)};
+}
+
+Plot plot_of(const Result& result) {
+  Plot plot = plot_of(result.machine);
+  std::set<DType> dtypes;
+  bool is_declared = true;
+  const auto add = [&](const Kernel& kernel, const Placement& placement) {
+    if (std::optional<PlotPoint> point = point_of(kernel, placement, result)) {
+      plot.points.push_back(std::move(*point));
+      is_declared = is_declared && kernel.work.bytes.empty();
+      dtypes.insert(*dominant_dtype(kernel.work));
+      dtypes.insert(placement.headroom ? placement.headroom->dtype : *dominant_dtype(kernel.work));
+    }
+  };
+  for (const auto& [kernel, placement] : result.kernels) {
+    add(kernel, placement);
+  }
+  for (const auto& [region, placement] : result.regions) {
+    add(region.whole, placement);
+  }
+  std::ranges::stable_sort(plot.points, std::greater{}, &PlotPoint::seconds);
+  if (!plot.points.empty()) {
+    std::set<int> teams;
+    std::ranges::transform(plot.points, std::inserter(teams, teams.end()), &PlotPoint::threads);
+    plot.roofs = roofs_of(result.machine, is_declared);
+    std::erase_if(plot.roofs, [&](const PlotRoof& roof) {
+      return !teams.contains(roof.threads) || (roof.dtype && !dtypes.contains(*roof.dtype));
+    });
+  }
+  return plot;
+}
+
+Plot plot_of(const Comparison& comparison) {
+  Plot plot = plot_of(comparison.after);
+  const Plot older = plot_of(comparison.before);
+  std::map<const Kernel*, const PlotPoint*> points;
+  for (const PlotPoint& point : older.points) {
+    points[point.kernel] = &point;
+  }
+  for (const Difference& difference : comparison.differences) {
+    if (difference.before != nullptr && difference.after != nullptr) {
+      points[difference.after] = points[difference.before];
+    }
+  }
+  for (PlotPoint& point : plot.points) {
+    if (const PlotPoint* was = points[point.kernel]) {
+      // Within one level, where the older kernel has that.
+      const auto same = std::ranges::find(was->spots, point.spots.front().level, &Spot::level);
+      point.from = {(same != was->spots.end() ? *same : was->spots.front()).intensity, was->rate};
+    }
+  }
+  return plot;
+}
+
+}  // namespace roofline

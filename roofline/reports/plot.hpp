@@ -1,0 +1,46 @@
+// What a chart shows, before it is drawn.
+#pragma once
+
+#include "roofline/comparison.hpp"
+
+namespace roofline {
+
+/// Of a dtype, or of a level.
+struct PlotRoof {
+  std::optional<DType> dtype;
+  std::optional<Level> level;
+  int threads = 1;
+  double rate = 0;
+  std::string label;  ///< "fp64 matrix 66.9 TFLOP/s", "DRAM 3.35 TB/s".
+};
+
+/// The fastest of each level, and of each dtype with and without a matrix unit.
+std::vector<PlotRoof> roofs_of(const Machine& machine, bool of_declared_bytes);
+
+struct Spot {
+  Level level;
+  double intensity;
+};
+
+struct PlotPoint {
+  const Kernel* kernel = nullptr;
+  int threads = 1;
+  double rate = 0;
+  double seconds = 0;
+  bool is_projected = false;  ///< It was not timed here, so it stands at its least time.
+  std::vector<Spot> spots;    ///< First that of the level that takes longest.
+  std::optional<std::pair<double, double>> from;  ///< Its intensity and rate in an older result.
+};
+
+struct Plot {
+  std::string device;
+  bool has_teams = true;  ///< A GPU's roofs are those of the whole card.
+  std::vector<PlotRoof> roofs;
+  std::vector<PlotPoint> points;  ///< The longest first. A kernel needs operations and bytes.
+};
+
+Plot plot_of(const Machine& machine);
+Plot plot_of(const Result& result);
+Plot plot_of(const Comparison& comparison);
+
+}  // namespace roofline

@@ -1,0 +1,199 @@
+"""Drives the HTML page in headless Chromium. Each test fails on an error or a request."""
+
+import csv
+import itertools
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+POINTS = "#chart .point"
+ROWS = "#kernels tbody tr"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def visit(browser, command):
+    page = browser.new_page(viewport={"width": 1300, "height": 900})
+    faults = []
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("dialog", lambda dialog: faults.append(dialog.message))
+    page.on("request", lambda own: own.is_navigation_request() or faults.append(own.url))
+
+    def open_page(*words):
+        command(*words, "-o", "page.html")
+        page.goto(Path("page.html").resolve().as_uri())
+        settle(page)
+        return page
+
+    yield open_page
+    page.close()
+    assert faults == []
+
+
+@pytest.fixture
+def dozen(visit, imported, scattered):
+    return visit("report", imported(scattered(12)))
+
+
+def settle(page):
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def names(page):
+    return page.locator(f"{ROWS} td:first-child").all_text_contents()
+
+
+def boxes(page, selector):
+    return page.eval_on_selector_all(selector, "all => all.map(own => own.getBoundingClientRect())")
+
+
+def middles(page):
+    settle(page)
+    script = "all => all.map(own => own.getScreenCTM()).map(({e, f}) => [e, f])"
+    return [tuple(own) for own in page.eval_on_selector_all(POINTS, script)]
+
+
+def test_a_point_shows_its_source_counts_and_advice(visit, command, root):
+    command("analyze", root / "examples/tour.c", "--preset", "quick", "-o", "tour.json")
+    kernels = json.loads(Path("tour.json").read_text())["kernels"]
+    triad = next(own for own in kernels if own["name"] == "triad" and own["kind"] == "loop")
+    page = visit("report", "tour.json")
+    page.fill("#name", "triad")
+    page.mouse.move(*middles(page)[0])
+    for text in (triad["source"][1].strip(), triad["advice"][0]["evidence"], "960 MB"):
+        expect(page.locator("#details")).to_contain_text(text)
+    assert page.locator("#chart .link").count() > 0
+
+
+def test_hovering_ties_the_chart_to_the_table_and_a_click_keeps_it(dozen):
+    dozen.mouse.move(*middles(dozen)[0])
+    name = dozen.locator("#details h2").text_content()
+    expect(dozen.locator("#kernels tr.shown td").first).to_have_text(name)
+    dozen.mouse.move(0, 0)
+    expect(dozen.locator("#details h2")).to_have_text("What would help")
+    dozen.locator(ROWS).nth(2).click()
+    dozen.mouse.move(0, 0)
+    expect(dozen.locator("#details h2")).to_have_text(names(dozen)[2])
+    expect(dozen.locator("#chart .ring")).to_have_count(1)
+
+
+def test_filters_narrow_the_chart_the_table_and_the_download(dozen):
+    dozen.select_option("#dtype", "fp64")
+    assert {*names(dozen)} == {f"kernel_{number}" for number in range(1, 12, 2)}
+    expect(dozen.locator("#chart")).not_to_contain_text("fp32")
+    dozen.select_option("#level", "L2")
+    assert {*names(dozen)} == {"kernel_5", "kernel_11"}
+    dozen.fill("#name", "L_11")
+    expect(dozen.locator(POINTS)).to_have_count(1)
+    with dozen.expect_download() as download:
+        dozen.click("#download")
+    rows = csv.DictReader(Path(download.value.path()).read_text().splitlines())
+    assert [row["name"] for row in rows] == ["kernel_11"]
+    dozen.fill("#name", "nothing")
+    expect(dozen.locator(POINTS)).to_have_count(0)
+
+
+def test_columns_sort_by_value(dozen, scattered):
+    rows = sorted(scattered(12), key=lambda row: row["flops"] / row["seconds"])
+    for order in (rows[::-1], rows):
+        dozen.get_by_role("button", name=re.compile("^rate")).click()
+        assert names(dozen) == [row["name"] for row in order]
+    dozen.get_by_role("button", name="kernel", exact=True).click()
+    assert names(dozen) == [f"kernel_{number}" for number in range(12)]
+
+
+def test_points_stand_on_logarithmic_axes_and_zoom_parts_them(visit, imported):
+    page = visit("report", imported([{"bytes": 1e9 / 2**i, "flops": 1e9 * 2**i} for i in range(3)]))
+    (x0, y0), (x1, y1), (x2, y2) = sorted(middles(page))
+    assert (x2 - x1, y2 - y1) == pytest.approx((x1 - x0, y1 - y0), abs=0.3)
+    assert y1 < y0
+    page.mouse.click(x1, y1)
+    for zoom, factor in [
+        (lambda: page.mouse.wheel(0, -100), 1.25),
+        (lambda: page.click("#zoom-in"), 1.5),
+    ]:
+        zoom()
+        settle(page)
+        zoomed = [x - x1 for x, _ in sorted(middles(page))]
+        assert zoomed == pytest.approx([factor * (x - x1) for x in (x0, x1, x2)], abs=1)
+        page.click("#zoom-reset")
+        assert sorted(middles(page)) == [(x0, y0), (x1, y1), (x2, y2)]
+
+
+def test_the_keyboard_does_it_all(dozen):
+    while not dozen.evaluate("document.activeElement.id === 'chart'"):
+        dozen.keyboard.press("Tab")
+    before = middles(dozen)
+    dozen.keyboard.press("ArrowLeft")
+    assert middles(dozen)[0][0] == pytest.approx(before[0][0] + 40, abs=0.2)
+    dozen.keyboard.press("n")
+    expect(dozen.locator("#chart .ring")).to_have_count(1)
+    dozen.keyboard.press("Escape")
+    expect(dozen.locator("#chart .ring")).to_have_count(0)
+    dozen.locator(f"{ROWS} button").first.focus()
+    dozen.keyboard.press("Tab")
+    expect(dozen.locator("#details h2")).to_have_text(names(dozen)[1])
+
+
+def test_it_follows_a_dark_system_and_its_button(dozen):
+    body = dozen.locator("body")
+    dozen.emulate_media(color_scheme="dark")
+    expect(body).to_have_css("background-color", "rgb(20, 23, 28)")
+    dozen.click("#theme")
+    expect(body).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
+@pytest.mark.parametrize("count", [1, 12, 500])
+@pytest.mark.parametrize("format", ["html", "svg"])
+def test_labels_do_not_collide(visit, imported, scattered, count, format):
+    page = visit("report", imported(scattered(count)), "-o", "chart.svg")
+    if format == "svg":
+        page.goto(Path("chart.svg").resolve().as_uri())
+    labels = boxes(page, "svg text:not([transform], [aria-hidden])")
+    assert len(labels) > min(count, 12)
+    for one, other in itertools.combinations(labels, 2):
+        across = min(one["right"], other["right"]) - max(one["left"], other["left"])
+        down = min(one["bottom"], other["bottom"]) - max(one["top"], other["top"])
+        assert min(across, down) < 1
+
+
+def test_names_stay_text_and_a_long_one_breaks_nothing(visit, imported, machine, hostile):
+    long = "f<" + "std::pair<int,float>," * 95 + "x>"
+    rows = [{"name": name, "seconds": 2} for name in hostile] + [{"name": long, "seconds": 3}]
+    page = visit("report", imported(rows, on=machine("</title><b>")), "--sort=time")
+    assert names(page)[1:] == [re.sub("[\0-\x1f]", "?", name) for name in hostile]
+    assert page.title() == "Roofline of </title><b>"
+    for row in page.locator(ROWS).all()[::-1]:
+        row.click()
+        assert page.locator("b, img").count() == 0
+    expect(page.locator("#details h2")).to_have_text(long)
+    for width in (1300, 420):
+        page.set_viewport_size({"width": width, "height": 900})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_ten_thousand_kernels_make_few_elements_and_each_can_be_found(visit, imported, scattered):
+    page = visit("report", imported(scattered(10_000)))
+    assert page.locator("*").count() < 6000
+    page.fill("#name", "kernel_9876")
+    assert names(page) == ["kernel_9876"]
+    expect(page.locator(POINTS)).to_have_count(1)
+
+
+def test_a_comparison_has_arrows_and_a_machine_its_figures(visit, imported):
+    page = visit("diff", imported([{"seconds": 4}], "old.json"), imported([{}], "new.json"))
+    expect(page.locator("#chart .arrow")).to_have_count(1)
+    expect(page.locator("#changes")).to_contain_text("faster")
+    page = visit("peaks", "--machine", "h100-sxm")
+    expect(page.locator("#chart")).to_contain_text("DRAM 3.35 TB/s")
+    expect(page.locator("#figures")).to_contain_text("datasheet")
