@@ -64,10 +64,27 @@ class Case {
   }
   [[nodiscard]] bool skips() const { return kernel.interchange_helps && line_use() <= 0.6; }
 
-  /// What it must move if each call starts with nothing cached.
-  [[nodiscard]] double compulsory_bytes() const {
-    return work.footprint.value_or(HUGE_VAL) *
-           std::max(1.0, kernel.calls.value_or(1) / placement.threads);
+  /// Of its whole team.
+  [[nodiscard]] double calls() const {
+    return std::max(1.0, kernel.calls.value_or(1) / placement.threads);
+  }
+
+  /// The share of a level's bytes that no order of its loops can avoid: it fetches its footprint
+  /// on each call, and writes back in proportion. The caches before that level keep the data from
+  /// call to call if it fits, and none of it at twice their size.
+  [[nodiscard]] double unavoidable_share(Level level) const {
+    double kept = 0;
+    for (const Cache& cache : machine.device.caches) {
+      kept += cache.level < level ? room_in(cache) : 0;
+    }
+    const double footprint = work.footprint.value_or(0);
+    const double again = std::clamp(2 * (footprint - kept), 0.0, footprint) * (calls() - 1);
+    const auto moved = work.bytes.find(level);
+    return moved != work.bytes.end() ? std::min(1.0, (footprint + again) / moved->second.read) : 1;
+  }
+
+  [[nodiscard]] double room_in(const Cache& cache) const {
+    return static_cast<double>(cache.bytes) * std::min(cache.instances, placement.threads);
   }
 
   /// The width that does most of the dtype's arithmetic, if that is not a matrix unit.
@@ -141,13 +158,19 @@ std::optional<Step> break_chain(const Case& it) {
   if (!it.waits_for_chain()) {
     return std::nullopt;
   }
-  const OpKind kind = std::ranges::max_element(it.work.chained_steps, {}, [](const auto& entry) {
-                        return entry.second;
-                      })->first;
-  const std::string evidence =
-      fmt::format("one dependent chain: it runs at the {} latency, and more accumulators would not",
-                  name(kind.op));
-  return it.step(Change::break_chain, with_remarks(evidence, it.kernel), HUGE_VAL,
+  const auto& [kind, steps] = *std::ranges::max_element(
+      it.work.chained_steps, {}, [](const auto& entry) { return entry.second; });
+  const auto ops = it.work.operations.find(kind);
+  const double ops_each =
+      std::max(1, kind.width_bits / row(kind.dtype).bits) * (kind.op == Op::fma ? 2 : 1);
+  const double beside = ops != it.work.operations.end() ? ops->second / ops_each / steps : 1;
+  const std::string evidence = fmt::format(
+      "{}: it runs at the {} latency",
+      beside < 1.5 ? "one dependent chain"
+                   : fmt::format("only {:.0f} independent operations at a time", beside),
+      name(kind.op));
+  return it.step(Change::break_chain,
+                 kind.width_bits == 0 ? with_remarks(evidence, it.kernel) : evidence, HUGE_VAL,
                  std::max(it.least(), it.own_seconds()));
 }
 
@@ -158,11 +181,9 @@ std::optional<Step> walk_in_order(const Case& it) {
   }
   const bool swaps = *it.kernel.interchange_helps;
   const double least = it.least_with([&](const Term& term) {
-    if (!moves_lines(term)) {
-      return 1.0;
-    }
-    const double needed = it.work.footprint.value_or(0) / it.work.bytes.at(*term.level).total();
-    return std::clamp(needed, row(it.dtype).bits / 8.0 / kLineBytes, 1.0);
+    return moves_lines(term)
+               ? std::max(it.unavoidable_share(*term.level), row(it.dtype).bits / 8.0 / kLineBytes)
+               : 1;
   });
   return it.step(swaps ? Change::interchange : Change::block,
                  fmt::format("its innermost loop skips through memory, and uses {:.0f}% of the "
@@ -181,19 +202,17 @@ std::optional<Step> block(const Case& it) {
       !it.work.bytes.contains(*largest.level)) {
     return std::nullopt;
   }
-  const auto excess_at = [&](Level level) {
-    return bytes_by_level(it.work).at(level) / it.compulsory_bytes();
-  };
-  if (excess_at(*largest.level) < kLeastExcess) {
+  const double excess = bytes_by_level(it.work).at(*largest.level) /
+                        (it.work.footprint.value_or(HUGE_VAL) * it.calls());
+  if (excess < kLeastExcess) {
     return std::nullopt;
   }
-  const double least = it.least_with([&](const Term& term) {
-    return moves_lines(term) ? std::min(1.0, 1 / excess_at(*term.level)) : 1;
-  });
-  return it.step(Change::block,
-                 fmt::format("it moves {:.0f}x its footprint from {}", excess_at(*largest.level),
-                             row(*largest.level).label),
-                 HUGE_VAL, std::max(least, it.own_seconds()));
+  const double least = it.least_with(
+      [&](const Term& term) { return moves_lines(term) ? it.unavoidable_share(*term.level) : 1; });
+  return it.step(
+      Change::block,
+      fmt::format("it moves {:.0f}x its footprint from {}", excess, row(*largest.level).label),
+      HUGE_VAL, std::max(least, it.own_seconds()));
 }
 
 std::optional<Step> narrow(const Case& it) {
@@ -218,8 +237,7 @@ std::optional<Step> narrow(const Case& it) {
   // Half of its data may fit a nearer cache, and then the levels beyond that are free.
   std::optional<Level> fitted;
   for (const Cache& cache : usable_device(it.machine).caches) {
-    const auto room =
-        static_cast<double>(cache.bytes) * std::min(cache.instances, it.placement.threads);
+    const double room = it.room_in(cache);
     if (it.work.footprint > room && it.work.footprint <= 2 * room && cache.level < limit->level) {
       fitted = cache.level;
     }

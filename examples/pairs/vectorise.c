@@ -1,27 +1,36 @@
-// A loop that stops at a sentinel stays scalar. With its length known, it is vectorised.
+// A sum may not be reordered unasked, so its loop stays scalar. A pragma allows it.
 #include "race.h"
 
-enum { kCount = 2048 };
+enum { kCount = 2048, kDegree = 16 };
 static float* x;
 
 static float series(float v) {
-  return 1 + (v * (1 + (v * (0.5F + (v * (0.1667F + (v * (0.0417F + (v * 0.0083F)))))))));
-}
-
-VERSION before(float* restrict y) {
-  for (int i = 0; x[i] >= 0; ++i) {
-    y[i] = series(x[i]);
+  float sum = 1;
+#pragma unroll
+  for (int power = 1; power <= kDegree; ++power) {
+    sum = (sum * v) + (1.0F / (float)power);
   }
+  return sum;
 }
 
-VERSION after(float* restrict y) {
+VERSION before(float* out) {
+  float total = 0;
   for (int i = 0; i < kCount; ++i) {
-    y[i] = series(x[i]);
+    total += series(x[i]);
   }
+  *out = total;
+}
+
+VERSION after(float* out) {
+  float total = 0;
+#pragma clang loop vectorize_width(8) interleave(disable)
+  for (int i = 0; i < kCount; ++i) {
+    total += series(x[i]);
+  }
+  *out = total;
 }
 
 int main(void) {
-  x = floats(kCount + 1);
-  x[kCount] = -1;
-  return race(before, after, kCount, 20000);
+  x = floats(kCount);
+  return race(before, after, 1, 5000);
 }

@@ -6,6 +6,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <tuple>
 
 namespace roofline::ir {
@@ -32,6 +33,7 @@ struct Node {
   KernelId kernel = 0;
   bool in_chain = false;
   const Node* head = nullptr;  ///< Of its chain.
+  unsigned loops_around = 0;
 };
 
 /// The loops and inlined calls around a location, outermost first.
@@ -118,6 +120,7 @@ class Tree {
       node.kernel = manifest.add_kernel({function.name, function.file, function.line, 0, false});
     }
     for (auto& [step, child] : node.children) {
+      child->loops_around = node.loops_around + (node.step.loop != kNoLoop ? 1 : 0);
       name_kernels(*child, &node, manifest);
     }
   }
@@ -136,11 +139,27 @@ class Starts {
   Starts(const LoopInfo& loops, const DominatorTree& dominators)
       : loops_(&loops), dominators_(&dominators) {}
 
-  void add(const Node& node, const Loop* around, BasicBlock* block) {
+  /// A loop around the chain that was unrolled away has left a set of copies for each of its
+  /// passes. A copy that looks like one of the current set starts the next.
+  void add(const Node& node, const Loop& loop) {
+    Passes& passes = passes_[{node.head, loop.getParentLoop()}];
+    std::vector<unsigned> opcodes;
+    for (const Instruction& instruction : *loop.getHeader()) {
+      opcodes.push_back(instruction.getOpcode());
+    }
+    if (node.head == &node && node.loops_around >= loop.getLoopDepth() &&
+        !passes.copies.insert(opcodes).second) {
+      passes = {passes.current + 1, {opcodes}};
+    }
+    add(node, loop.getParentLoop(), dominators_->getNode(loop.getHeader())->getIDom()->getBlock(),
+        passes.current);
+  }
+
+  void add(const Node& node, const Loop* around, BasicBlock* block, int pass = 0) {
     if (!dominators_->isReachableFromEntry(block)) {
       return;
     }
-    BasicBlock*& start = blocks_[{node.head, around}];
+    BasicBlock*& start = blocks_[{node.head, around, pass}];
     start = start != nullptr ? dominators_->findNearestCommonDominator(start, block) : block;
     while (loops_->getLoopFor(start) != around) {
       start = dominators_->getNode(start)->getIDom()->getBlock();
@@ -150,7 +169,7 @@ class Starts {
   [[nodiscard]] std::vector<KernelMap::Entry> entries(const KernelMap& kernels) const {
     std::vector<KernelMap::Entry> entries;
     for (const auto& [key, block] : blocks_) {
-      const KernelId kernel = key.first->kernel;
+      const KernelId kernel = std::get<0>(key)->kernel;
       Instruction* before = &*block->getFirstInsertionPt();
       while (!before->isTerminator() &&
              (isa<AllocaInst>(before) || kernels.of(*before) != kernel)) {
@@ -162,9 +181,15 @@ class Starts {
   }
 
  private:
+  struct Passes {
+    int current = 0;
+    std::set<std::vector<unsigned>> copies;
+  };
+
   const LoopInfo* loops_;
   const DominatorTree* dominators_;
-  MapVector<std::pair<const Node*, const Loop*>, BasicBlock*> blocks_;
+  std::map<std::pair<const Node*, const Loop*>, Passes> passes_;
+  MapVector<std::tuple<const Node*, const Loop*, int>, BasicBlock*> blocks_;
 };
 
 }  // namespace
@@ -195,7 +220,7 @@ KernelMap::KernelMap(Function& function, const LoopInfo& loops, const DominatorT
     }
     const Loop* around = loop->getParentLoop();
     if (node.in_chain && (around == nullptr || of(*around) != kernel)) {
-      starts.add(node, around, dominators.getNode(loop->getHeader())->getIDom()->getBlock());
+      starts.add(node, *loop);
     }
   }
   for (Instruction& instruction : instructions(function)) {

@@ -52,6 +52,19 @@ TEST(Hints, InterchangeHelpsOnlyIfTheOuterLoopSkipsLess) {
   EXPECT_EQ(loop_named(result, "transposed").kernel.interchange_helps, false);
 }
 
+TEST(Hints, EachPassOfAnUnrolledLoopIsACall) {
+  const Result result = count_with(R"(
+    static void fixed(void) { for (int i = 0; i < 4000; ++i) ((double*)b)[i] += 1; }
+    static void any(double* to, double* from, int n) { for (int i = 0; i < n; ++i) to[i] += from[i]; }
+    F passes(double* to, double* from, int n) {
+      #pragma unroll
+      for (int pass = 0; pass < 3; ++pass) { fixed(); any(to, from, n); }
+    })",
+                                   "passes(a[n - 64], b[n - 64], n - 1);");
+  EXPECT_EQ(loop_named(result, "fixed").kernel.calls, 3);
+  EXPECT_EQ(loop_named(result, "any").kernel.calls, 3);
+}
+
 TEST(Hints, ALoopKeepsItsOwnLines) {
   const Result result = count_with(
       "F f(int n) {\n  for (int i = 0; i < n; ++i) {\n    b[0][i] += 1;\n  }\n  n = 0;\n}\n",
