@@ -155,6 +155,7 @@ class Analysis {
         if (next.ending.status() == last.ending.status() && !next.ending.interrupted) {
           runs.push_back(next.counts);
           last = std::move(next);
+          result_.program.clock_hz = std::max(result_.program.clock_hz, host_clock_hz());
           continue;
         }
         obstacle = "in the next one the program " + describe(next.ending);

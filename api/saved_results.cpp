@@ -200,6 +200,8 @@ std::variant<Result, Machine> import_file(const ImportRequest& request, const Co
     program.was_timed = program.was_timed || !too_short(kernel.time);
     most_threads = std::max(most_threads, kernel.time.threads);
   }
+  std::ranges::stable_sort(result.kernels, std::greater{},
+                           [](const PlacedKernel& own) { return own.kernel.time.seconds; });
   if (most_threads > result.machine.device.threads && !figures_of(result.machine).empty()) {
     recording.observer.warning(
         fmt::format("a kernel has {} threads, and is held to the roofs of {}", most_threads,

@@ -4,6 +4,7 @@
 #include "roofline/formats/files.hpp"
 #include "targets/cuda/program.hpp"
 #include "targets/cuda/references.hpp"
+#include "targets/x86/clock.hpp"
 #include "targets/x86/target.hpp"
 
 namespace roofline::api {
@@ -13,6 +14,14 @@ Registry native_registry(int gpu, const std::optional<Device>& limit) {
   registry.add(kHostTarget, x86::host_target(limit));
   registry.add(kGpuTarget, std::make_shared<cuda::CudaTarget>(gpu));
   return registry;
+}
+
+std::optional<double> host_clock_hz() {
+  try {
+    return x86::CoreClock().busy_hz();
+  } catch (const Xbyak::Error&) {
+    return std::nullopt;
+  }
 }
 
 Registry with_references(Registry registry, int gpu) {

@@ -18,6 +18,9 @@ inline constexpr const char* kReferenceTarget = "cuda-references";
 /// Its targets measure in this process. They use no capability that `limit` lacks.
 Registry native_registry(int gpu = 0, const std::optional<Device>& limit = std::nullopt);
 
+/// Of the core that this thread is on. Absent where the system forbids generated code.
+std::optional<double> host_clock_hz();
+
 /// Adds what the GPU self-check compares our roofs with.
 Registry with_references(Registry registry, int gpu);
 

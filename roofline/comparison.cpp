@@ -65,7 +65,11 @@ class Judge {
  public:
   Judge(const Result& before, const Result& after, double tolerance)
       : comparison{before, after, tolerance},
-        is_same_device_(before.program.device == after.program.device) {}
+        is_same_device_(before.program.device == after.program.device) {
+    if (is_same_device_ && before.program.clock_hz > 0 && after.program.clock_hz > 0) {
+      clock_ratio_ = *before.program.clock_hz / *after.program.clock_hz;
+    }
+  }
 
   Comparison comparison;
 
@@ -135,6 +139,14 @@ class Judge {
                                  seconds_of(kernel) >= kLeastShare * program.seconds);
   }
 
+  /// All do but a GPU's, and those that the memory holds back.
+  [[nodiscard]] bool follows_clock(const Kernel& kernel) const {
+    const Machine& machine = comparison.after.machine;
+    const Placement placement = place(kernel, machine, Roofs::saved);
+    return !machine.device.multiprocessors &&
+           !(explained(placement) == true && placement.largest->level == Level::dram);
+  }
+
   void add_time(Difference difference, bool matters) {
     const auto least_of = [](const Kernel& kernel, const Result& on) {
       const Placement placement = place(kernel, on.machine, Roofs::saved);
@@ -150,7 +162,12 @@ class Judge {
         (before.roofs == Roofs::foreign) == (after.roofs == Roofs::foreign) &&
         (after.roofs != Roofs::foreign || !after.program.was_timed)) {
       difference.machine_ratio = now / then;
-      weighted_machine_ratio_ += difference.new_seconds.value_or(0) * now / then;
+    }
+    if (clock_ratio_ && matters && follows_clock(*difference.after)) {
+      difference.machine_ratio = clock_ratio_;
+    }
+    if (difference.machine_ratio) {
+      weighted_machine_ratio_ += difference.new_seconds.value_or(0) * *difference.machine_ratio;
       weight_ += difference.new_seconds.value_or(0);
     }
     if (matters && difference.old_seconds && difference.new_seconds) {
@@ -182,7 +199,7 @@ class Judge {
     if (!machine) {
       return is_same_device_ || plain == Verdict::unchanged ? plain : Verdict::inconclusive;
     }
-    if (std::abs(std::log(*machine)) < kRoofNoise) {
+    if (!clock_ratio_ && std::abs(std::log(*machine)) < kRoofNoise) {
       return plain;
     }
     const Verdict own =
@@ -197,14 +214,16 @@ class Judge {
              : ratio.value > 1             ? Verdict::slower_machine
                                            : Verdict::inconclusive;
     }
-    // The roofs of one device differ by the noise of their moments, which proves no slowdown.
+    // One device differs from moment to moment, which alone proves no slowdown.
     if (is_same_device_) {
-      return plain == Verdict::slower ? Verdict::inconclusive : plain;
+      const bool is_sure = own == Verdict::slower && ratio.value > 1 + comparison.tolerance;
+      return is_sure ? own : Verdict::inconclusive;
     }
     return own;
   }
 
   bool is_same_device_;
+  std::optional<double> clock_ratio_;
   double weighted_machine_ratio_ = 0;
   double weight_ = 0;
 };

@@ -31,6 +31,7 @@ struct Program {
   std::optional<double> traffic_seconds;            ///< Of the second run, with its simulation.
   int runs = 1;
   std::vector<double> run_seconds;  ///< Of each, if there were several.
+  std::optional<double> clock_hz;   ///< The host's highest between those runs.
   int warm_up_calls = 0;
   std::string traffic_remedy;  ///< What would find the bytes beyond L1, if that was not asked for.
   int exit_status = 0;         ///< 128 plus the signal's number, if one ended it.

@@ -79,7 +79,7 @@ Load heaviest(std::span<const RooflineAmount> entries, const RoofOf& roof_of) {
   // A query has one roof for each dtype or level, so there are no more resources than those.
   std::array<Load, std::max(kDTypes.size(), kLevels.size())> loads;
   Load* end = loads.data();
-  Load most{};
+  const Load* most = nullptr;
   for (const RooflineAmount& entry : entries) {
     const KnownRoof& known = roof_of(entry.name);
     Load* load = loads.data();
@@ -94,9 +94,9 @@ Load heaviest(std::span<const RooflineAmount> entries, const RoofOf& roof_of) {
     }
     load->amount += entry.amount;
     load->seconds += entry.amount / known.roof.per_second;
-    most = load->seconds > most.seconds ? *load : most;
+    most = load->seconds > (most != nullptr ? most->seconds : 0) ? load : most;
   }
-  return most;
+  return most != nullptr ? Load{most->roof, most->amount, most->seconds} : Load{};
 }
 
 struct Terms {
@@ -121,9 +121,10 @@ Terms terms_of(RooflineMachine* machine, const RooflineWork* work, const Rooflin
                    [&](const char* level) -> auto& { return roofs.of_level(level); })};
 }
 
-RooflinePlacement placement_of(const Terms& terms, bool has_bytes, double seconds) {
+/// In place, since copying what was just stored in small pieces stalls.
+void fill(RooflinePlacement& placement, const Terms& terms, bool has_bytes, double seconds) {
   const auto& [ops, compute, memory] = terms;
-  RooflinePlacement placement{.ops_per_second = kUnknown, .intensity = kUnknown};
+  placement = kUnplaced;
   placement.seconds = seconds;
   placement.min_seconds = terms.least_seconds();
   placement.efficiency = placement.min_seconds / seconds;
@@ -139,7 +140,6 @@ RooflinePlacement placement_of(const Terms& terms, bool has_bytes, double second
     placement.intensity_level = memory.roof->roof.name;
     placement.intensity = ops > 0 ? ops / memory.amount : kUnknown;
   }
-  return placement;
 }
 
 }  // namespace
@@ -191,11 +191,12 @@ using namespace roofline::library;
 [[gnu::flatten]] RooflineStatus roofline_place(RooflineMachine* machine, const RooflineWork* work,
                                                double seconds, const RooflineQuery* query,
                                                RooflinePlacement* placement) {
-  return answer_with(placement, kUnplaced, [&] {
+  return answer_with(placement, kUnplaced, [&]() -> const RooflinePlacement& {
     if (!(seconds > 0 && seconds < HUGE_VAL)) {
       refuse(seconds);
     }
     const Terms terms = terms_of(machine, work, query);
-    return placement_of(terms, work->bytes_count > 0, seconds);
+    fill(*placement, terms, work->bytes_count > 0, seconds);
+    return *placement;
   });
 }

@@ -209,6 +209,7 @@ Json program_to_json(const Program& program) {
           {"traffic_seconds", or_null(program.traffic_seconds)},
           {"runs", program.runs},
           {"run_seconds", program.run_seconds},
+          {"clock_hz", or_null(program.clock_hz)},
           {"traffic_remedy", program.traffic_remedy},
           {"warmup_calls", program.warm_up_calls},
           {"exit_status", program.exit_status}};

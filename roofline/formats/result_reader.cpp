@@ -212,6 +212,7 @@ Program read_program(const Json& json) {
   program.traffic_seconds = optional_field<double>(json, "traffic_seconds");
   program.runs = field_or<int>(json, "runs", 1);
   program.run_seconds = list_at<double>(json, "run_seconds");
+  program.clock_hz = optional_field<double>(json, "clock_hz");
   program.warm_up_calls = field_or<int>(json, "warmup_calls");
   program.traffic_remedy = field_or<std::string>(json, "traffic_remedy");
   program.exit_status = field_or<int>(json, "exit_status");

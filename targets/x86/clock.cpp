@@ -6,6 +6,7 @@
 #include "targets/x86/clock.hpp"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 
 namespace roofline::x86 {
@@ -56,6 +57,16 @@ double CoreClock::read_hz(int turn) const {
   return seconds > timer_seconds_
              ? (kIterations - 1) * kCyclesPerIteration / (seconds - timer_seconds_)
              : 0;
+}
+
+double CoreClock::busy_hz() const {
+  constexpr int kTurns = 2500;
+  std::array<double, 512> readings{};
+  for (int turn = 0; turn < kTurns; turn += 2) {
+    readings.at(turn / 2 % readings.size()) = std::max(read_hz(turn), read_hz(turn + 1));
+  }
+  std::ranges::sort(readings);
+  return readings[readings.size() / 2];
 }
 
 }  // namespace roofline::x86

@@ -13,6 +13,9 @@ class CoreClock : public Code {
   /// Takes about four microseconds, and may read too low. Successive turns use different chains.
   [[nodiscard]] double read_hz(int turn) const;
 
+  /// Takes about ten milliseconds, so that an idle core can speed up: the median of its last ones.
+  [[nodiscard]] double busy_hz() const;
+
  private:
   using Chain = void (*)(std::uint64_t iterations);
 

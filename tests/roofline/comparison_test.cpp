@@ -85,6 +85,24 @@ TEST(Comparison, TellsASlowerKernelFromASlowerMachine) {
   EXPECT_EQ(verdict_on(before, after, "run"), "slower machine");
 }
 
+TEST(Comparison, AClockThatDriftsRaisesNoAlarmAndHidesNoSlowdown) {
+  const auto at = [](double gigahertz, const Kernel& kernel) {
+    Result result = result_of({kernel});
+    result.program.clock_hz = gigahertz * 1e9;
+    return result;
+  };
+  EXPECT_EQ(verdict_on(at(3.6, steady(1)), at(3, steady(1.2))), "slower machine");
+  EXPECT_EQ(verdict_on(at(3.6, steady(1)), at(3, steady(1.5))), "slower");
+  EXPECT_EQ(verdict_on(at(3, steady(1)), at(3.3, steady(1.25 / 1.1))), "slower");
+  EXPECT_EQ(verdict_on(at(3, steady(1)), at(3.75, steady(1))), "inconclusive");
+  const auto streaming = [](double seconds) {
+    Kernel kernel = steady(seconds);
+    kernel.work.bytes[Level::dram] = {18e9};
+    return kernel;
+  };
+  EXPECT_EQ(verdict_on(at(3.6, streaming(1)), at(3, streaming(1.2))), "slower");
+}
+
 TEST(Comparison, DispatchAndFixedCostsAreJudgedApart) {
   Result before = result_of({steady(1)});
   Result after = before;
