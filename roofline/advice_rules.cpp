@@ -69,16 +69,15 @@ class Case {
     return std::max(1.0, kernel.calls.value_or(1) / placement.threads);
   }
 
-  /// The share of a level's bytes that no order of its loops can avoid: it fetches its footprint
-  /// on each call, and writes back in proportion. The caches before that level keep the data from
-  /// call to call if it fits, and none of it at twice their size.
+  /// The share of a level's bytes that no order of its loops can avoid: each call fetches what the
+  /// caches before that level cannot keep of its footprint, and writes back in proportion.
   [[nodiscard]] double unavoidable_share(Level level) const {
     double kept = 0;
     for (const Cache& cache : machine.device.caches) {
       kept += cache.level < level ? room_in(cache) : 0;
     }
     const double footprint = work.footprint.value_or(0);
-    const double again = std::clamp(2 * (footprint - kept), 0.0, footprint) * (calls() - 1);
+    const double again = std::max(0.0, footprint - kept) * (calls() - 1);
     const auto moved = work.bytes.find(level);
     return moved != work.bytes.end() ? std::min(1.0, (footprint + again) / moved->second.read) : 1;
   }

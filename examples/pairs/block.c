@@ -1,7 +1,7 @@
 // Each step of Horner's rule streams both arrays from memory. In blocks, only the first does.
 #include "race.h"
 
-enum { kCount = 1 << 24, kSteps = 8, kBlock = 2048 };
+enum { kCount = 1 << 25, kSteps = 6, kBlock = 2048 };
 static float* x;
 static float* coefficients;
 
