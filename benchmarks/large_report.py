@@ -15,7 +15,7 @@ from harness import ROOFLINE, ROOT, roofline, run
 from playwright.sync_api import sync_playwright
 
 ACTIONS = {
-    "hover": "chart.svg.dispatchEvent(new PointerEvent('pointermove', {clientX: 400, clientY: 400}))",
+    "hover": "show(chart.nearest(chart.placed[0]))",
     "zoom": "find('#zoom-in').click()",
     "sort": "find('#kernels th button').click()",
     "filter": "find('#name').value = '_'; find('#name').oninput()",

@@ -104,10 +104,12 @@ add_subdirectory(api/library)
 
 if(ROOFLINE_PYTHON AND ROOFLINE_CLANG)
   file(GLOB suites CONFIGURE_DEPENDS api/python/*_test.py cli/*_test.py)
+  # With the same compiler, the build of the wheel finds its objects in ccache.
+  set(settings ROOFLINE_BUILD=${PROJECT_BINARY_DIR} PYTHONPATH=${PROJECT_BINARY_DIR}/python
+               CXX=${CMAKE_CXX_COMPILER})
   foreach(suite ${suites})
     get_filename_component(name ${suite} NAME_WE)
     add_test(NAME Python.${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${suite})
-    set_tests_properties(Python.${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
-      "ROOFLINE_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+    set_tests_properties(Python.${name} PROPERTIES TIMEOUT 900 ENVIRONMENT "${settings}")
   endforeach()
 endif()

@@ -98,7 +98,7 @@ class timed:
         return f"<timed {self.name or 'block'}: {self.best or 'not placed yet'}>"
 
     def _repr_svg_(self) -> str | None:
-        return self.best and _display.chart_of_placement(self.best, self.name or "block")
+        return _display.chart_of_placement(self.best, self.name or "block") if self.best else None
 
     def _start(self, name: str, ops: Any = None, bytes: Any = None) -> None:
         # Bad work fails before the block runs, and a missing roof is measured now.

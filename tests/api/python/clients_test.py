@@ -34,7 +34,7 @@ def test_the_library_exports_its_header_and_needs_no_llvm(prefix):
 
 def test_the_header_needs_only_cxx17(prefix, tmp_path):
     (tmp_path / "a.cpp").write_text("#include <roofline/benchmark.hpp>")
-    flags = "-std=c++17 -Wall -Wextra -pedantic -Werror -fsyntax-only a.cpp".split()
+    flags = ["-std=c++17", "-Wall", "-Wextra", "-pedantic", "-Werror", "-fsyntax-only", "a.cpp"]
     assert run("c++", f"-I{prefix}/include", *flags) == ""
 
 

@@ -132,7 +132,19 @@ def test_the_command_shares_the_cache_and_threads_measure_once(events):
     assert max(event.value for event in events if event.kind == "after_probe") == peak
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert pool.apply(roofline.peak, ["fp32"], {"threads": 1}) == peak
-    command = "-m roofline peaks --preset quick --dtype fp32 --threads 1 --format json".split()
+    command = [
+        "-m",
+        "roofline",
+        "peaks",
+        "--preset",
+        "quick",
+        "--dtype",
+        "fp32",
+        "--threads",
+        "1",
+        "--format",
+        "json",
+    ]
     machine = json.loads(subprocess.check_output([sys.executable, *command]))
     assert peak in [roof["ops_per_second"] for roof in machine["compute"]]
 
