@@ -93,12 +93,16 @@ void SpecJob::compile(std::vector<std::string> words,
                       std::map<std::string, std::string> environment) const {
   const std::filesystem::path rule = folder.path() / "rule";
   write_file(rule, "");
-  words.insert(words.end(), {"-MMD", "-MF", rule});
+  words.insert(words.end(), {"-MD", "-MF", rule});
   run_compiler({.arguments = std::move(words),
                 .environment = std::move(environment),
                 .interrupts = context.interrupts},
                request.spec.source.string(), folder);
   result.program.headers = prerequisites_in(read_file(rule));
+  // -MMD would also leave out those of a user's -isystem.
+  std::erase_if(result.program.headers, [&](const std::string& header) {
+    return header.starts_with("/usr/") && !header.starts_with("/usr/src/");
+  });
 }
 
 bool SpecJob::validate(const Signature& signature) const {

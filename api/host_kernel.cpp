@@ -147,7 +147,7 @@ class HostKernel final : public SpecKernel {
 
   Kernel analyze(std::size_t call) override {
     FirstRun one = count(call, 1, /*restores=*/false);
-    const Kernel first = whole_of(one.counts);
+    Kernel first = whole_of(one.counts);
     if (request_->is_static) {
       return first;
     }

@@ -10,6 +10,7 @@ namespace roofline::api {
 namespace {
 
 using library::Failure;
+using FileTime = std::filesystem::file_time_type;
 
 double value_of(const Figure& figure) {
   return std::visit(
@@ -97,6 +98,7 @@ Json open_machine(const Json& request, const Installation& installation) {
           {"is_saved", file.has_value()},
           {"cache_dir", cache.empty() ? "" : absolute(cache).string()},
           {"effort", effort_to_json(load_preset(installation, preset.value_or("standard")))},
+          {"opened", FileTime::clock::now().time_since_epoch().count()},
           {"cpus", request.at("cpus")}};
 }
 
@@ -151,18 +153,30 @@ Json answer_to(const Channel& channel, const Json& request, const Installation& 
   if (request.at("do") == "roof" && is_saved) {
     return roof_answer(select_figures(machine, query_of(request)), /*is_incomplete=*/false);
   }
-  const Context context{
+  Context context{
       .installation = installation,
       .registry = isolated(native_registry(is_saved ? 0 : machine.device.index.value_or(0)),
                            installation.probe_child, &interrupts),
       .cache = {request.at("cache_dir").get<std::string>(), effort_from_json(request.at("effort")),
-                request.at("refresh"), request.at("may_measure")},
+                /*refresh=*/false, request.at("may_measure")},
       .observer = observer_over(channel),
       .interrupts = &interrupts};
-  return request.at("do") == "roof"
-             ? measured_roof(machine.target, query_of(request), context)
-             : analyze_for_library(channel, request,
-                                   is_saved ? std::optional(machine) : std::nullopt, context);
+  if (request.at("refresh")) {
+    context.cache.not_before = FileTime(FileTime::duration(request.at("opened").get<long>()));
+  }
+  bool has_skipped = false;
+  context.observer.before_probe = [&, ask = context.observer.before_probe](const Probe& probe) {
+    const bool goes_on = ask(probe);
+    has_skipped = has_skipped || !goes_on;
+    return goes_on;
+  };
+  Json answer =
+      request.at("do") == "roof"
+          ? measured_roof(machine.target, query_of(request), context)
+          : analyze_for_library(channel, request, is_saved ? std::optional(machine) : std::nullopt,
+                                context);
+  answer["is_whole"] = answer.value("is_whole", true) && !has_skipped;
+  return answer;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "api/analyze_spec.hpp"
 #include "api/compile.hpp"
+#include "api/library/failure.hpp"
 #include "api/library_child.hpp"
 #include "roofline/formats/fields.hpp"
 #include "roofline/formats/files.hpp"
@@ -31,6 +32,10 @@ class HandedKernel {
     }
     spec = spec_from(document_, lines_, path_);
     watch(spec.source);
+    if (!named_source_.empty()) {
+      spec.flags.push_back("-I" +
+                           (path_.parent_path() / named_source_).replace_filename(".").string());
+    }
     for (const std::string& flag : spec.flags) {
       watch_if_file(flag.starts_with('@') ? flag.substr(1) : flag);
     }
@@ -171,13 +176,32 @@ Json analyze_for_library(const Channel& channel, const Json& request,
   for (const Json& define : request.at("defines")) {
     options.spec.flags.push_back("-D" + define.get<std::string>());
   }
+  if (!machine && !options.is_static && options.spec.calls.front().launch) {
+    try {
+      std::ignore = context.registry.find(kGpuTarget)->device();
+    } catch (const Error& error) {
+      throw library::Failure(
+          ROOFLINE_NO_DEVICE,
+          fmt::format("{}; without a GPU, give a machine or count only", error.what()));
+    }
+  }
+  // Kernels that are timed side by side would slow each other.
+  std::optional<microbench::MeasuringLock> turn;
+  if (!options.is_static && !context.cache.folder.empty()) {
+    turn.emplace(context.cache.folder / "analysing", context.observer);
+  }
+  const auto start = fs::file_time_type::clock::now();
   Result result = analyze_spec(options, context);
+  bool is_whole = result.kernels.size() == options.spec.calls.size();
   for (const std::string& header : result.program.headers) {
     handed.watch_if_file(header);
+    std::error_code ignored;
+    const auto written = fs::last_write_time(header, ignored);
+    is_whole = is_whole && (written < start || written > fs::file_time_type::clock::now());
   }
   handed.rename(result);
   return {{"result", write_result(result)},
-          {"is_whole", result.kernels.size() == options.spec.calls.size()},
+          {"is_whole", is_whole},
           {"inputs", std::vector(handed.inputs.begin(), handed.inputs.end())}};
 }
 

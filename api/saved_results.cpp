@@ -96,7 +96,7 @@ void choose_machine(const ImportRequest& request, const imports::Imported& impor
     result.machine = imported.machine;
     result.machine.device.name = name_of(named);
     if (result.machine.compute.empty() || result.machine.memory.empty()) {
-      context.observer.note("the file lacks its GPU's peaks; give them with --machine");
+      context.observer.note("the file lacks some of its GPU's peaks; give them with --machine");
     }
   } else if (!is_this_host(imported.host)) {
     result.machine = {.target = request.target, .device = {.name = imported.host}};
@@ -163,6 +163,8 @@ Result load_results(std::span<const std::string> paths, const std::optional<Mach
       place_on(*machine, part);
     }
     if (paths.size() == 1) {
+      // Its groups may need roofs that were not measured.
+      part.roofs = std::max(part.roofs, Roofs::saved);
       return part;
     }
     if (&path == paths.data()) {

@@ -27,8 +27,16 @@ std::vector<std::string> lines_of(const std::string& path) {
 /// By indentation, which serves every language.
 std::vector<std::string> statement_at(std::span<const std::string> lines) {
   const auto indent_of = [](const std::string& line) { return line.find_first_not_of(" \t"); };
-  std::vector<std::string> statement = {lines.front()};
-  for (const std::string& line : lines.subspan(1, std::min(lines.size(), kMostLines) - 1)) {
+  lines = lines.first(std::min(lines.size(), kMostLines));
+  std::vector<std::string> statement;
+  // A parallel loop starts at its pragma.
+  while (lines.size() > 1 &&
+         (trimmed(lines.front()).starts_with('#') || trimmed(lines.front()).starts_with("!$"))) {
+    statement.push_back(lines.front());
+    lines = lines.subspan(1);
+  }
+  statement.push_back(lines.front());
+  for (const std::string& line : lines.subspan(1)) {
     const std::string word = lower_case(trimmed(line));
     const bool is_inside = word.empty() || indent_of(line) > indent_of(lines.front()) ||
                            word.starts_with('{') || word.starts_with('#');

@@ -38,31 +38,6 @@ double sampling_seconds(const Effort& effort) {
   return effort.sample_seconds * effort.samples_per_round * effort.least_rounds;
 }
 
-/// The kernel lets go of it when the process dies.
-class MeasuringLock {
- public:
-  MeasuringLock(const fs::path& folder, const Observer& observer) {
-    std::error_code ignored;
-    fs::create_directories(folder, ignored);
-    file_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (file_ >= 0 && flock(file_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      observer.note("waiting for another roofline process to finish measuring");
-      while (flock(file_, LOCK_EX) != 0 && errno == EINTR) {
-      }
-    }
-  }
-  MeasuringLock(const MeasuringLock&) = delete;
-  MeasuringLock& operator=(const MeasuringLock&) = delete;
-  ~MeasuringLock() {
-    if (file_ >= 0) {
-      close(file_);
-    }
-  }
-
- private:
-  int file_;
-};
-
 class Entries {
  public:
   Entries(const Machine& blank, const Target& target, std::span<const Probe> probes,
@@ -77,12 +52,12 @@ class Entries {
     }
   }
 
-  /// Nothing if it is absent, too hasty, or too old for a disturbed one. Throws if it is damaged.
+  /// Nothing if it is absent, too hasty, or too old. Throws if it is damaged.
   [[nodiscard]] std::optional<Figure> load(const std::string& id) const {
     const fs::path& path = paths_.at(id);
     std::error_code error;
     const auto written = fs::last_write_time(path, error);
-    if (error || policy_->folder.empty()) {
+    if (error || policy_->folder.empty() || written < policy_->not_before) {
       return std::nullopt;
     }
     const Json json = Json::parse(read_file(path), nullptr, /*allow_exceptions=*/false);
@@ -172,6 +147,23 @@ void measure_all(const Entries& entries, const Target& target, std::span<const P
 }
 
 }  // namespace
+
+MeasuringLock::MeasuringLock(const fs::path& folder, const Observer& observer) {
+  std::error_code ignored;
+  fs::create_directories(folder, ignored);
+  file_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (file_ >= 0 && flock(file_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    observer.note("waiting for another roofline process to finish measuring");
+    while (flock(file_, LOCK_EX) != 0 && errno == EINTR) {
+    }
+  }
+}
+
+MeasuringLock::~MeasuringLock() {
+  if (file_ >= 0) {
+    close(file_);
+  }
+}
 
 fs::path default_cache_folder() {
   for (const auto& [variable, below] :

@@ -18,6 +18,8 @@ struct CachePolicy {
   Effort effort;
   bool refresh = false;  ///< Measure again, whatever is cached.
   bool may_measure = true;
+  /// What was cached earlier counts as missing.
+  std::filesystem::file_time_type not_before = std::filesystem::file_time_type::min();
 };
 
 /// The hooks of a request. One that comes before a step may return false to leave it out.
@@ -33,6 +35,18 @@ struct Observer {
   std::function<bool(const Kernel&)> before_run = [](const Kernel&) { return true; };
   std::function<void(const Kernel&, const std::string&)> after_run =
       [](const Kernel&, const std::string& /*failure*/) {};
+};
+
+/// Processes take turns by a folder. The kernel lets go of it when its holder dies.
+class MeasuringLock {
+ public:
+  MeasuringLock(const std::filesystem::path& folder, const Observer& observer);
+  MeasuringLock(const MeasuringLock&) = delete;
+  MeasuringLock& operator=(const MeasuringLock&) = delete;
+  ~MeasuringLock();
+
+ private:
+  int file_;
 };
 
 /// The probes' figures, in their order. Processes that share the folder take turns at measuring.

@@ -15,19 +15,20 @@ namespace {
 // Roofs are best rates, which few kernels keep up.
 constexpr double kAtTheRoof = 0.8;
 
-/// Another unit with a higher roof for its dtype, than the one that it declares.
-bool may_use_faster_unit(const PlacedKernel& placed, const Machine& machine) {
+/// Even where the memory would leave it little to gain.
+bool may_use_faster_unit(const PlacedKernel& placed) {
   const auto& [kernel, placement] = placed;
-  const std::optional<Unit> unit = kernel.work.declared_unit;
-  return name(*placement.largest) == "compute" &&
-         (placement.headroom ? total_ops(kernel.work) / placement.headroom->ops_per_second <
-                                   0.85 * placement.largest->seconds
-                             : unit && std::ranges::any_of(
-                                           machine.compute,
-                                           [&](const ComputeCeiling& other) {
-                                             return other.unit > *unit &&
-                                                    other.dtype == dominant_dtype(kernel.work);
-                                           }));
+  return name(*placement.largest) == "compute" && placement.headroom &&
+         total_ops(kernel.work) / placement.headroom->ops_per_second <
+             0.85 * placement.largest->seconds;
+}
+
+const char* other_causes(const Kernel& kernel, const Device& device) {
+  if (kernel.work.origin == Origin::measured) {
+    return "work that the profile does not count, such as on tensor cores, and for latency";
+  }
+  return device.write_allocate ? "latency, page faults, branches and calls"
+                               : "latency, low occupancy and divergence";
 }
 
 std::optional<Step> verdict_on(const PlacedKernel& placed, const Result& result) {
@@ -50,15 +51,15 @@ std::optional<Step> verdict_on(const PlacedKernel& placed, const Result& result)
     return Step{Change::investigate, standing + ": " + placement.above_roof.value_or("")};
   }
   if (*placement.efficiency >= kAtTheRoof) {
-    return may_use_faster_unit(placed, result.machine)
+    return may_use_faster_unit(placed)
                ? Step{Change::use_matrix_unit, standing + " of its unit, and another is faster"}
                : Step{Change::stop, "at the roof: it is " + standing};
   }
-  return Step{Change::investigate,
-              explained(placement) == true
-                  ? standing + ", and none of its features points to a step"
-                  : "no roof explains it: it is " + standing +
-                        ", its nearest; look for latency, page faults, branches and calls"};
+  return Step{Change::investigate, explained(placement) == true
+                                       ? standing + ", and none of its features points to a step"
+                                       : "no roof explains it: it is " + standing +
+                                             ", its nearest; look for " +
+                                             other_causes(kernel, result.machine.device)};
 }
 
 /// Each loop with the next one of its function.
@@ -88,6 +89,10 @@ Advice advise(const Result& result) {
     return !too_short(placed.kernel.time) || !result.program.was_timed;
   };
   Advice advice(result.kernels.size());
+  // A sum of loops has the features of none of them.
+  if (result.grouping != Grouping::loop) {
+    return advice;
+  }
   add_fusions(result.kernels, advice);
   for (std::size_t i = 0; i < advice.size(); ++i) {
     const PlacedKernel& placed = result.kernels[i];
@@ -110,7 +115,7 @@ Advice advise(const Result& result) {
 std::string describe(const Step& step) {
   return fmt::format(
       "{}{}: {}", row(step.change).action,
-      step.gain ? fmt::format(", for up to {:.{}f}x", *step.gain, *step.gain < 10 ? 1 : 0) : "",
+      step.gain ? fmt::format(", for up to {:.{}f}x", *step.gain, *step.gain < 9.95 ? 1 : 0) : "",
       step.evidence);
 }
 

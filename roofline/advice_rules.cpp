@@ -66,7 +66,7 @@ class Case {
 
   /// Of its whole team.
   [[nodiscard]] double calls() const {
-    return std::max(1.0, kernel.calls.value_or(1) / placement.threads);
+    return std::max(1.0, kernel.calls.value_or(1) / kernel.time.threads);
   }
 
   /// The share of a level's bytes that no order of its loops can avoid: each call fetches what the
@@ -90,8 +90,9 @@ class Case {
   [[nodiscard]] std::optional<int> width_bits() const {
     std::map<int, double> ops;
     for (const auto& [kind, count] : work.operations) {
-      if (kind.dtype == dtype && row(kind.op).arithmetic && kind.op != Op::matrix &&
-          (ops[kind.width_bits] += count) > total_ops(work) / 2) {
+      const bool counts = kind.dtype == dtype && row(kind.op).arithmetic && kind.op != Op::matrix;
+      ops[kind.width_bits] += counts ? count : 0;
+      if (ops[kind.width_bits] > total_ops(work) / 2) {
         return kind.width_bits;
       }
     }
@@ -201,13 +202,16 @@ std::optional<Step> block(const Case& it) {
       !it.work.bytes.contains(*largest.level)) {
     return std::nullopt;
   }
-  const double excess = bytes_by_level(it.work).at(*largest.level) /
+  // It leaves the unused parts of lines as they are.
+  const double use = std::min(1.0, it.line_use());
+  const double excess = use * bytes_by_level(it.work).at(*largest.level) /
                         (it.work.footprint.value_or(HUGE_VAL) * it.calls());
   if (excess < kLeastExcess) {
     return std::nullopt;
   }
-  const double least = it.least_with(
-      [&](const Term& term) { return moves_lines(term) ? it.unavoidable_share(*term.level) : 1; });
+  const double least = it.least_with([&](const Term& term) {
+    return moves_lines(term) ? std::min(1.0, it.unavoidable_share(*term.level) / use) : 1;
+  });
   return it.step(
       Change::block,
       fmt::format("it moves {:.0f}x its footprint from {}", excess, row(*largest.level).label),
@@ -222,12 +226,13 @@ std::optional<Step> narrow(const Case& it) {
   }
   if (is_compute(*limit)) {
     // On a GPU the two may be 64x apart. Without that roof, they are as a CPU's vectors.
-    double lift = 2;
+    double roof = 0;
     for (const ComputeCeiling& ceiling : it.machine.compute) {
       if (it.is_gpu() && ceiling.dtype == DType::fp32) {
-        lift = std::max(lift, limit->seconds * ceiling.ops_per_second / total_ops(it.work));
+        roof = std::max(roof, ceiling.ops_per_second);
       }
     }
+    const double lift = roof > 0 ? limit->seconds * roof / total_ops(it.work) : 2;
     return it.step(
         Change::narrow,
         fmt::format("fp32 would lift the roof {:.1f}x, if its precision is enough", lift), lift,
@@ -245,16 +250,17 @@ std::optional<Step> narrow(const Case& it) {
   const double least = it.least_with([&](const Term& term) {
     return fitted && moves_lines(term) && term.level > fitted ? 0 : 0.5;
   });
-  return it.step(Change::narrow,
-                 fmt::format("fp32 would halve the bytes{}, if its precision is enough",
-                             fitted ? fmt::format(" and fit them in {}", row(*fitted).label) : ""),
-                 fitted ? HUGE_VAL : 2, std::max(least, is_scalar ? it.own_seconds() : 0));
+  return it.step(
+      Change::narrow,
+      fmt::format("fp32 would halve the bytes{}, if its precision is enough",
+                  fitted ? fmt::format(" and may fit them in {}", row(*fitted).label) : ""),
+      fitted ? HUGE_VAL : 2, std::max(least, is_scalar ? it.own_seconds() : 0));
 }
 
 std::optional<Step> avoid_division(const Case& it) {
   double slow = 0;
   for (const auto& [kind, count] : it.work.operations) {
-    slow += kind.op == Op::div || kind.op == Op::sqrt ? count : 0;
+    slow += kind.op == Op::div ? count : 0;
   }
   const std::optional<ComputeCeiling>& ceiling = it.placement.lower_ceiling;
   if (!ceiling || slow < 0.08 * total_ops(it.work) || it.own_seconds() < 0.5 * it.seconds) {
@@ -264,7 +270,7 @@ std::optional<Step> avoid_division(const Case& it) {
   const double lanes = 512.0 / std::max(it.width_bits().value_or(512), row(it.dtype).bits);
   return it.step(
       Change::avoid_division,
-      fmt::format("{:.0f}% of its operations are divisions or roots, which hold it to "
+      fmt::format("{:.0f}% of its operations are divisions, which hold it to "
                   "{}; multiply by a reciprocal where that is reused",
                   100 * slow / total_ops(it.work), op_rate(ceiling->ops_per_second, it.dtype)),
       HUGE_VAL, it.least_with([&](const Term& term) {
@@ -272,33 +278,68 @@ std::optional<Step> avoid_division(const Case& it) {
       }));
 }
 
+/// Declared work does not say whether it is a product, so any faster unit may serve it.
+std::optional<ComputeCeiling> faster_roof(const Case& it) {
+  std::optional<ComputeCeiling> best = it.placement.headroom;
+  const Unit own = it.work.declared_unit.value_or(Unit::vector);
+  for (const ComputeCeiling& roof : it.machine.compute) {
+    const bool takes =
+        roof.dtype == it.dtype || (roof.dtype == DType::tf32 && it.dtype == DType::fp32);
+    if (!it.work.declared_ops.empty() && takes && roof.unit > own &&
+        roof.threads == it.placement.threads &&
+        (!best || roof.ops_per_second > best->ops_per_second)) {
+      best = roof;
+    }
+  }
+  return best;
+}
+
 std::optional<Step> use_matrix_unit(const Case& it) {
-  const std::optional<ComputeCeiling>& roof = it.placement.headroom;
+  const std::optional<ComputeCeiling> roof = faster_roof(it);
   const double compute = it.least_with(is_compute);
-  if (!roof || compute == 0) {
+  if (!roof || compute == 0 || (!it.placement.headroom && compute < it.least())) {
     return std::nullopt;
   }
   const double after = total_ops(it.work) / roof->ops_per_second;
-  const std::string evidence = fmt::format(
-      "{} on {}: {} lift the roof {:.1f}x{}",
-      it.work.product_ops.empty() ? "if it is a product, it is one" : "a product",
-      it.is_gpu() ? "CUDA cores" : "vectors",
-      fmt::format("{} {}", name(roof->dtype), it.is_gpu() ? "tensor cores" : "matrix tiles"),
-      compute / after, roof->dtype == DType::tf32 ? ", with less precision" : "");
+  const char* unit = it.is_gpu() ? "tensor cores" : "matrix tiles";
+  const std::string product =
+      it.work.product_ops.empty()
+          ? "if it is a product, "
+          : fmt::format("a product on {}: ", it.is_gpu() ? "CUDA cores" : "vectors");
+  const bool is_matrix = roof->unit == Unit::matrix;
+  const std::string evidence =
+      fmt::format("{}{} {} lift the roof {:.1f}x{}", is_matrix ? product : "", name(roof->dtype),
+                  is_matrix ? unit : "vectors", compute / after,
+                  roof->dtype == DType::tf32 ? ", with less precision" : "");
   // Such a unit also loads its operands less often, but never less than the footprint.
   const double dram = it.least_with([](const Term& term) { return term.level == Level::dram; });
   return it.step(Change::use_matrix_unit, evidence, compute / after, std::max(after, dram));
 }
 
 std::optional<Step> coalesce(const Case& it) {
+  if (!it.is_gpu()) {
+    const bool wastes =
+        it.line_use() <= 0.3 && !it.skips() && it.least_with(moves_lines) >= 0.25 * it.seconds;
+    return wastes ? it.step(Change::coalesce,
+                            fmt::format(
+                                "it uses {:.0f}% of the lines that it fetches; pack what it needs",
+                                100 * it.line_use()),
+                            1 / it.line_use(), it.least_with([&](const Term& term) {
+                              return moves_lines(term) ? it.line_use() : 1;
+                            }))
+                  : std::nullopt;
+  }
   const double sectors = it.work.interpreted.value_or(Interpreted{}).sectors;
   const double use = requested_bytes(it.work) / (kSectorBytes * sectors);
   if (!(use < 0.75)) {
     return std::nullopt;
   }
-  // The terms hold only the bytes that are used, so a projection has no loss to take off.
-  return it.step(Change::coalesce, fmt::format("{:.0f}% of each sector is used", 100 * use),
-                 1 / use, it.placement.efficiency ? it.least() : 0);
+  const std::string evidence = fmt::format("{:.0f}% of each sector is used", 100 * use);
+  // The terms hold only the bytes that are used, so in a projection the loss comes on top.
+  return it.placement.efficiency
+             ? it.step(Change::coalesce, evidence, 1 / use, it.least())
+             : Step{Change::coalesce, evidence + ", which its least time leaves out", 1 / use,
+                    it.seconds * ((1 / use) - 1)};
 }
 
 std::optional<Step> batch_calls(const Case& it) {
@@ -329,12 +370,17 @@ std::set<std::string> arrays_in(const Kernel& kernel) {
   const bool is_fortran =
       kernel.file.find(".f") != std::string::npos || kernel.file.find(".F") != std::string::npos;
   for (const std::string& line : kernel.source) {
+    const std::size_t comment =
+        is_fortran ? line.find('!') : std::min(line.find("//"), line.find("/*"));
     std::string word;
-    for (const unsigned char letter : line) {
+    for (const unsigned char letter : line.substr(0, comment)) {
       if ((letter == '[' || (is_fortran && letter == '(')) && !word.empty()) {
         names.insert(word);
       }
-      word = std::isalnum(letter) != 0 || letter == '_' ? word + static_cast<char>(letter) : "";
+      word += static_cast<char>(letter);
+      if (std::isalnum(letter) == 0 && letter != '_') {
+        word.clear();
+      }
     }
   }
   return names;
@@ -369,7 +415,10 @@ std::optional<Step> fusion_of(const PlacedKernel& first, const PlacedKernel& sec
     return limit && moves_lines(*limit) && limit->seconds >= 0.25 * base_seconds(placed) &&
            placed.kernel.work.bytes.contains(*limit->level);
   };
-  if (!streams(first) || !streams(second) || first.kernel.calls != second.kernel.calls ||
+  // Further apart, a loop between them may be out of sight.
+  constexpr int kMostLinesApart = 20;
+  if (second.kernel.line - first.kernel.line > std::ssize(first.kernel.source) + kMostLinesApart ||
+      !streams(first) || !streams(second) || first.kernel.calls != second.kernel.calls ||
       first.placement.largest->level != second.placement.largest->level) {
     return std::nullopt;
   }

@@ -65,7 +65,9 @@ class Judge {
  public:
   Judge(const Result& before, const Result& after, double tolerance)
       : comparison{before, after, tolerance},
-        is_same_device_(before.program.device == after.program.device) {
+        is_same_device_(before.program.device == after.program.device ||
+                        // Then all that is known of them is the names of their hosts.
+                        (figures_of(before.machine).empty() && figures_of(after.machine).empty())) {
     if (is_same_device_ && before.program.clock_hz > 0 && after.program.clock_hz > 0) {
       clock_ratio_ = *before.program.clock_hz / *after.program.clock_hz;
     }
@@ -177,9 +179,26 @@ class Judge {
       difference.quantity = "least time";
       add(difference, {was, 0}, {now, 0});
     } else {
-      difference.verdict = matters ? Verdict::inconclusive : Verdict::too_short;
+      difference.verdict = matters ? verdict_by_samples(difference) : Verdict::too_short;
       comparison.differences.push_back(difference);
     }
+  }
+
+  /// Where one side has too few samples for a time, they still limit it.
+  [[nodiscard]] Verdict verdict_by_samples(const Difference& difference) const {
+    const bool has_grown = difference.new_seconds.has_value();
+    const Timing& timed = (has_grown ? difference.after : difference.before)->time;
+    const Timing& brief = (has_grown ? difference.before : difference.after)->time;
+    if (too_short(timed) || timed.is_clocked || !is_same_device_ ||
+        !comparison.before.program.was_timed || !comparison.after.program.was_timed) {
+      return Verdict::inconclusive;
+    }
+    const double period = timed.thread_seconds / static_cast<double>(timed.samples);
+    const double most = brief.seconds + (4 * (1 + std::sqrt(brief.samples)) * period);
+    if (timed.seconds - (2 * timed.seconds_error) <= most * (1 + comparison.tolerance)) {
+      return Verdict::inconclusive;
+    }
+    return has_grown ? Verdict::slower : Verdict::faster;
   }
 
   void add(Difference difference, const Estimate& before, const Estimate& after) {

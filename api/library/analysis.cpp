@@ -21,6 +21,7 @@ class Analysis : public RooflineAnalysis {
       const auto bytes = amounts_in(kernel.at("bytes"));
       calls_.push_back({name.c_str(),
                         {ops.data(), ops.size(), bytes.data(), bytes.size()},
+                        kernel["bytes"].value("footprint", kUnknown),
                         placement_of(kernel)});
     }
     static_cast<RooflineAnalysis&>(*this) = {calls_.data(), calls_.size(),
@@ -53,7 +54,9 @@ class Analysis : public RooflineAnalysis {
     std::vector<RooflineAmount>& list = amounts_.emplace_back();
     if (json.is_object()) {
       for (const auto& [key, amount] : json.get_ref<const Json::object_t&>()) {
-        list.push_back({key.c_str(), amount});
+        if (key != "footprint") {
+          list.push_back({key.c_str(), amount});
+        }
       }
     }
     return list;

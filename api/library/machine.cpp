@@ -13,7 +13,20 @@ namespace {
 
 thread_local std::string last_error;
 
-/// Those of any of our threads. The one that asks may be a pinned worker.
+void require_waiting(RooflineMiss miss) {
+  if (miss == ROOFLINE_MISS_FAIL) {
+    throw NotMeasured("the roof is not in memory yet, and the query forbids waiting for it");
+  }
+}
+
+/// In the spelling of files. Throws for a word that is unknown.
+template <Word T>
+Json spelled(const char* word, std::string_view what) {
+  return *word == '\0' ? Json() : Json(name(parse<T>(word, what)));
+}
+
+}  // namespace
+
 std::vector<int> cpus_of_process() {
   cpu_set_t all;
   CPU_ZERO(&all);
@@ -33,20 +46,6 @@ std::vector<int> cpus_of_process() {
   return cpus;
 }
 
-void require_waiting(RooflineMiss miss) {
-  if (miss == ROOFLINE_MISS_FAIL) {
-    throw NotMeasured("the roof is not in memory yet, and the query forbids waiting for it");
-  }
-}
-
-/// In the spelling of files. Throws for a word that is unknown.
-template <Word T>
-Json spelled(const char* word, std::string_view what) {
-  return *word == '\0' ? Json() : Json(name(parse<T>(word, what)));
-}
-
-}  // namespace
-
 void set_last_error(const char* message) noexcept {
   try {
     last_error = message;
@@ -56,7 +55,8 @@ void set_last_error(const char* message) noexcept {
 }
 
 KnownRoof::KnownRoof(const RoofKey& key, const Json& answer)
-    : is_memory_(key.is_memory),
+    : is_whole_(answer.value("is_whole", true)),
+      is_memory_(key.is_memory),
       threads_(key.threads),
       name_(key.name.letters),
       variant_(key.variant.letters),

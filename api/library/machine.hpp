@@ -11,6 +11,9 @@
 
 namespace roofline::library {
 
+/// Those of any of our threads. The one that asks may be a pinned worker.
+std::vector<int> cpus_of_process();
+
 /// A word in the caller's spelling, with its letters as a number that is quick to compare.
 struct Spelling {
   explicit Spelling(const char* given) : text(given != nullptr ? given : "") {
@@ -44,14 +47,16 @@ class KnownRoof {
   KnownRoof& operator=(const KnownRoof&) = delete;
 
   [[nodiscard]] bool answers(const RoofKey& key) const {
-    return key.name.letters == name_ && key.threads == threads_ && key.is_memory == is_memory_ &&
-           key.variant.letters == variant_ && key.accumulator.letters == accumulator_;
+    return is_whole_ && key.name.letters == name_ && key.threads == threads_ &&
+           key.is_memory == is_memory_ && key.variant.letters == variant_ &&
+           key.accumulator.letters == accumulator_;
   }
 
   RooflineRoof roof{};
   std::size_t resource = 0;  ///< Alike for roofs whose work takes turns: one pipe, or one level.
 
  private:
+  bool is_whole_;  ///< One whose probes a hook left out serves only the query that it was for.
   bool is_memory_;
   int threads_;
   __uint128_t name_;

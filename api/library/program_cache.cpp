@@ -78,6 +78,7 @@ Json ask_for_analysis(const RooflineMachine& machine, const RooflineKernel& kern
        {"has_code", kernel.code != nullptr},
        {"defines", std::vector<std::string>(kernel.defines, kernel.defines + kernel.defines_count)},
        {"arrays", Json::array()},
+       {"cpus", cpus_of_process()},
        {"dynamic", kernel.dynamic},
        {"count_only", kernel.count_only},
        {"validates", machine.validates},
@@ -105,11 +106,14 @@ AnalysisOwner analyze(RooflineMachine& machine, const RooflineKernel& kernel) {
       return share(*known);
     }
   }
+  if (kernel.cached_only) {
+    throw NotMeasured("the kernel is not in the program cache");
+  }
   if (is_inside_hook()) {
     throw UsageError("a hook cannot start the analysis of a kernel");
   }
   const std::string key = scratch;
-  // Kernels that are timed side by side would slow each other.
+  // Threads that ask for one kernel at once cause one analysis.
   const Turn turn(machine.programs.analysing, machine.hook);
   if (const RooflineAnalysis* known = is_kept ? machine.programs.find(key) : nullptr) {
     return share(*known);

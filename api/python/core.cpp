@@ -61,7 +61,11 @@ class Buffers {
     }
   }
 
+  /// A number stands for an array of that many bytes, which will not be read.
   Array lend(const std::string& name, nb::handle object) {
+    if (nb::isinstance<nb::int_>(object)) {
+      return {name.c_str(), "", nb::cast<std::size_t>(object)};
+    }
     Py_buffer& view = views_.emplace_back();
     if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_SIMPLE) != 0) {
       throw nb::python_error();
@@ -77,10 +81,10 @@ Analysis analyze(const Machine& machine, const std::string& spec, const nb::byte
                  const nb::bytes& code, const std::vector<std::string>& defines,
                  const std::vector<std::pair<std::string, nb::object>>& arrays, bool dynamic,
                  bool count_only, const std::string& traffic, int threads, int warmup_calls,
-                 double time_limit) {
-  Kernel kernel{spec,      bytes_in(spec_file), bytes_in(code), defines, {},
-                dynamic,   count_only,          traffic,        threads, warmup_calls,
-                time_limit};
+                 double time_limit, bool cached_only) {
+  Kernel kernel{spec,       bytes_in(spec_file), bytes_in(code), defines, {},
+                dynamic,    count_only,          traffic,        threads, warmup_calls,
+                time_limit, cached_only};
   Buffers buffers;
   for (const auto& [name, array] : arrays) {
     kernel.arrays.push_back(buffers.lend(name, array));

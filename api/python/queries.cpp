@@ -148,7 +148,8 @@ auto ask(const Arguments& arguments, const Question& question) {
   try {
     return question(machine, query);
   } catch (const NotMeasured&) {
-    const bool measures = arguments[kMeasure] == nullptr || nb::bool_(nb::handle(arguments[kMeasure]));
+    const bool measures =
+        arguments[kMeasure] == nullptr || nb::bool_(nb::handle(arguments[kMeasure]));
     query.miss = measures ? ROOFLINE_MISS_MEASURE : ROOFLINE_MISS_READ_CACHE;
   }
   const nb::gil_scoped_release unlocked;
@@ -372,6 +373,7 @@ void add_placement(nb::module_& module) {
     }
     return nb::make_tuple(listed(placed.work.ops), listed(placed.work.bytes), options);
   });
+  type.def("__reduce__", [](nb::handle self) { return call("roofline._timing", "reduced", self); });
   type.def("__repr__", [](nb::handle self) { return call("roofline._display", "describe", self); });
   type.def("_repr_svg_",
            [](nb::handle self) { return call("roofline._display", "chart_of_placement", self); });
@@ -385,7 +387,7 @@ void raise(const Error& error) {
 }
 
 nb::object decoded(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  return nb::steal(PyUnicode_DecodeUTF8(text.begin(), std::ssize(text), "replace"));
 }
 
 void add_queries(nb::module_& module) {

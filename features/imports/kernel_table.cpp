@@ -39,8 +39,12 @@ struct Title {
 
 Title title_of(std::string_view text) {
   text = trimmed(text.substr(text.starts_with('#') ? 1 : 0));
-  const std::string_view word = text.substr(0, text.find_first_of(" _(["));
+  const std::string_view word = text.substr(0, text.find_first_of(" _([/"));
+  if (is_among(text, "kflop mflop gflop tflop")) {
+    return {kFlops, std::string(text)};
+  }
   std::string unit(text.substr(word.size()));
+  unit.erase(0, unit.starts_with(" in ") ? 4 : unit.starts_with('/') ? 1 : 0);
   std::erase_if(unit, [](char letter) {
     return std::string_view(" _()[]").find(letter) != std::string::npos;
   });
@@ -152,6 +156,9 @@ class TableReader {
     const std::optional<double> scale =
         quantity ? scale_of(quantity->unit.empty() ? cell.unit : quantity->unit, column.dimension)
                  : std::nullopt;
+    if (quantity && (quantity->unit.empty() ? cell.unit : quantity->unit).ends_with("FLOPS")) {
+      throw Error(fmt::format("'{}' in FLOPS may be a rate; give the count, in FLOP", cell.text));
+    }
     if (!scale || !std::isfinite(quantity->number * *scale)) {
       throw Error(fmt::format("'{}' must be a number from 0 up, such as {}, not '{}'", column.name,
                               column.example, cell.text));
@@ -185,13 +192,39 @@ bool is_header(const Record& record) {
 }
 
 /// Notes, rules and totals.
-bool is_remark(const Record& record, const Line& line) {
+bool is_remark(const Record& record, const Line& line, std::span<const Title> titles) {
   const auto is_rule = [](const std::string& cell) {
     return cell.find_first_not_of("-:=") == std::string::npos;
   };
+  const auto is_number = [](const std::string& cell) {
+    return read_quantity(cell, '.').has_value();
+  };
+  std::string name = line.cells[kName].text;
+  std::erase_if(name, [](char letter) { return letter == ':' || letter == ' '; });
+  const bool has_dtypes = std::ranges::count(titles, kDType, &Title::field) > 0;
+  const bool is_total =
+      is_among(name, "total totals subtotal grandtotal") || (has_dtypes && is_among(name, "sum"));
   return std::ranges::count_if(record.cells, std::not_fn(is_rule)) <= 1 ||
-         record.cells.front().starts_with('#') ||
-         (is_among(line.cells[kName].text, "total totals sum") && line.cells[kDType].text.empty());
+         record.cells.front().starts_with('#') || (is_total && line.cells[kDType].text.empty()) ||
+         (record.cells.size() < titles.size() && std::ranges::none_of(record.cells, is_number));
+}
+
+/// Returns whether the line holds units, as one under the header may.
+bool take_units(const Line& line, std::span<Title> titles) {
+  const auto unit_in = [&](Field field) {
+    return title_of(kFields[field].name + (" " + line.cells[field].text));
+  };
+  const auto is_unit = [&](Field field) { return unit_in(field).field.has_value(); };
+  if (!line.cells[kName].text.empty() ||
+      !std::ranges::all_of(std::array{kFlops, kBytes, kSeconds}, is_unit)) {
+    return false;
+  }
+  for (Title& title : titles) {
+    if (title.field >= kFlops && title.field <= kSeconds && title.unit.empty()) {
+      title.unit = unit_in(*title.field).unit;
+    }
+  }
+  return true;
 }
 
 }  // namespace
@@ -220,7 +253,10 @@ std::optional<Imported> read_csv_table(std::string_view text, const Defaults& de
     const auto beyond =
         std::span(record.cells).subspan(std::min(titles.size(), record.cells.size()));
     const auto lacking = std::span(titles).subspan(std::min(titles.size(), record.cells.size()));
-    if (record.cells == table->header.cells || is_remark(record, line)) {
+    if (lines.empty() && take_units(line, titles)) {
+      continue;
+    }
+    if (record.cells == table->header.cells || is_remark(record, line, titles)) {
       imported.warnings.push_back(line.place + " is no kernel, and is left out");
     } else if (!std::ranges::all_of(beyond, &std::string::empty) ||
                std::ranges::any_of(

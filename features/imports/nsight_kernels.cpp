@@ -319,8 +319,14 @@ std::optional<Imported> read_nsight(std::string_view text) {
   for (const auto& [id, figure] : roofs) {
     add(imported.machine, figure);
   }
-  if (!counted.empty() && !counted.contains(DType::fp16)) {
-    imported.warnings.emplace_back("the file counts no fp16 or integer work, so any is missing");
+  const bool sees_tensor_cores = std::ranges::any_of(
+      launches->front().metrics,
+      [](const auto& metric) { return metric.first.find("_tensor") != std::string::npos; });
+  if (!counted.empty()) {
+    imported.warnings.push_back(
+        fmt::format("the file counts no {}{}integer work, so any is missing from the rates",
+                    sees_tensor_cores ? "" : "tensor-core work, no ",
+                    counted.contains(DType::fp16) ? "" : "fp16 work and no "));
   }
   return imported;
 }

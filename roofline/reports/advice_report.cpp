@@ -54,7 +54,7 @@ std::vector<RankedStep> ranked_steps(const Advice& advice, const std::vector<Lis
 
 std::string report_advice(const std::vector<Listed>& listed, const Result& result,
                           const Terminal& terminal) {
-  std::string text;
+  std::string text = result.grouping != Grouping::loop ? "Advice is given with --by loop.\n" : "";
   for (const auto& [kernel, step, saving] : ranked_steps(advise(result), listed, result)) {
     text += wrap(printable(fmt::format(
                      "{}: {}.{}", std::ranges::find(listed, kernel, &Listed::index)->mark,

@@ -30,6 +30,17 @@ bool is_projection(const Result& result) {
 }
 
 std::string short_label(const Kernel& kernel) {
+  // With no place, only its template arguments tell one instance from another.
+  constexpr std::size_t kMostBytes = 56;
+  if (kernel.file.empty() && kernel.sizes.empty() && kernel.line == 0) {
+    std::string_view name = kernel.name;
+    name.remove_prefix(name.starts_with("void ") ? 5 : 0);
+    std::size_t end = std::min(name.size(), kMostBytes);
+    while (end < name.size() && (name[end] & 0xC0) == 0x80) {
+      ++end;
+    }
+    return std::string(name.substr(0, end)) + (end < name.size() ? "..." : "");
+  }
   return short_name(kernel.name) + label_of(kernel).substr(kernel.name.size());
 }
 

@@ -62,6 +62,11 @@ std::string text_at(double x, double y, std::string_view text, std::string_view 
                      x, y, style, xml_text(text));
 }
 
+std::string tick_of(double power_of_ten) {
+  const long power = std::lround(std::log10(power_of_ten));
+  return power > 4 || power < -3 ? fmt::format("1e{}", power) : fmt::format("{:g}", power_of_ten);
+}
+
 struct Axis {
   double low = HUGE_VAL;
   double high = 0;
@@ -167,13 +172,11 @@ class Panel {
     constexpr std::string_view kGrid = R"(stroke="#ddd")";
     for (const double value : x_.decades()) {
       svg_ += line(x_.at(value), kTop, x_.at(value), kBottom, kGrid) +
-              text_at(x_.at(value), kBottom + 16, fmt::format("{:g}", value),
-                      R"(text-anchor="middle")");
+              text_at(x_.at(value), kBottom + 16, tick_of(value), R"(text-anchor="middle")");
     }
     for (const double value : y_.decades()) {
       svg_ += line(kLeft, y_.at(value), x_.end, y_.at(value), kGrid) +
-              text_at(kLeft - 5, y_.at(value) + 4, fmt::format("{:.5g}", value / 1e9),
-                      R"(text-anchor="end")");
+              text_at(kLeft - 5, y_.at(value) + 4, tick_of(value / 1e9), R"(text-anchor="end")");
     }
     svg_ += fmt::format(R"(<path d="M{} {}V{}H{}" fill="none" stroke="black"/>)"
                         "\n",

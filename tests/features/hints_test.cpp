@@ -1,4 +1,5 @@
 // What the plugin finds for advice: chains, strides, the vectoriser's reasons, and source lines.
+#include "api/source_lines.hpp"
 #include "tests/support/harness.hpp"
 
 namespace roofline::testing {
@@ -71,6 +72,14 @@ TEST(Hints, ALoopKeepsItsOwnLines) {
       "f(n);");
   EXPECT_THAT(loop_named(result, "f").kernel.source,
               ElementsAre("  for (int i = 0; i < n; ++i) {", "    b[0][i] += 1;", "  }"));
+}
+
+TEST(Hints, AParallelLoopEndsBeforeTheNext) {
+  Sandbox sandbox;
+  std::vector<Kernel> kernels = {
+      {.file = sandbox.write("a.c", "#pragma omp for\n  for (;;)\n    a();\n  b();\n"), .line = 1}};
+  api::add_source_lines(kernels);
+  EXPECT_THAT(kernels[0].source, ElementsAre("#pragma omp for", "  for (;;)", "    a();"));
 }
 
 TEST(Hints, TheVersionsOfEachPairAgree) {

@@ -28,6 +28,7 @@ TEST(Tables, ComeAsPeopleSaveThem) {
        std::string("name\tdtype\tflops\tbytes\tseconds\r\ngemm\tfp32\t2.5e9\t2 GiB\t0.0015\r\n")) {
     utf16 += {letter, '\0'};
   }
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma)
   const std::vector<std::string> spellings = {
       "name,dtype,flops,bytes,seconds\ngemm,fp32,2500000000,2147483648,0.0015\n",
       "\xEF\xBB\xBFName;DType;FLOPS;Bytes;Seconds\r\ngemm;FP32;2,5E+09;2147483648;0,0015\r\n;;;;"
@@ -43,7 +44,11 @@ TEST(Tables, ComeAsPeopleSaveThem) {
       "- {name: gemm, dtype: float32, flops: 2.5e9, bytes: 2 GiB, seconds: 1.5 ms}",
       "kernels:\n  - Name: gemm\n    dtype: fp32\n    flops: 2500000000\n    bytes: 2 GiB\n"
       "    seconds: 0.0015\n",
+      "name,dtype,GFLOP,bytes/GiB,Time in ms\ngemm,fp32,2.5,2,1.5\nGrand Total:,,2.5,2,1.5\nA, "
+      "note",
+      "name,dtype,flops,bytes,time\n,,GFLOP,[GiB],ms\ngemm,fp32,2.5,2,1.5",
       utf16};
+  // NOLINTEND(bugprone-suspicious-missing-comma)
   for (const std::string& text : spellings) {
     SCOPED_TRACE(text);
     const std::vector<Kernel> kernels = read(text).kernels;
@@ -89,6 +94,7 @@ TEST(Tables, WhatIsWrongOrAmbiguousIsNamed) {
   expect_refusal(header + "k,fp32,1,1,NaN\n", "'seconds' must be");
   expect_refusal(header + "k,,1,1,1\n", "--dtype");
   expect_refusal(header + "caf\xE9,fp32,1,1,1\n", "UTF-8");
+  expect_refusal(header + "k,fp32,100 GFLOPS,1,2\n", "may be a rate");
   expect_refusal(header, "no rows");
   expect_refusal("name,time,seconds\nk,1,2\n", "two columns give 'seconds'");
   expect_refusal("- {name: k, flpos: 1}", "unknown key 'flpos'");

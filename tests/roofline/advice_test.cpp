@@ -76,6 +76,24 @@ TEST(Advice, BlockingCouldBringTheTrafficDownToTheFootprintOfEachCall) {
   expect_first(steps_of(kernel), Change::stop, {}, "at the roof: it is at 90% of the DRAM roof");
 }
 
+TEST(Advice, UnusedPartsOfLinesAreNoGainOfBlocking) {
+  Kernel kernel = skipping(false);
+  kernel.interchange_helps.reset();
+  kernel.work.footprint = 1e9;
+  const std::vector<Step> steps = steps_of(kernel);
+  expect_first(steps, Change::coalesce, 16, "it uses 6% of the lines");
+  expect_first({steps.at(1)}, Change::block, 4 / 0.8, "it moves 4x its footprint");
+}
+
+TEST(Advice, RoofsOfALargerTeamMakeNoReuseOfCalls) {
+  Kernel kernel = kernel_of({{kFma32, 1e9}}, {{l1, {36e9}}, {dram, {36e9}}}, 1);
+  kernel.work.footprint = 18e9;
+  kernel.calls = 2;
+  Result result = result_of({kernel});
+  result.kernels[0].placement.threads = 24;
+  EXPECT_NE(advise(result)[0].at(0).change, Change::block);
+}
+
 TEST(Advice, ALoopThatSkipsIsInterchangedOrElseTiled) {
   expect_first(steps_of(skipping(true)), Change::interchange, 20, "uses 6% of the lines");
   expect_first(steps_of(skipping(false)), Change::block, 20, "but tiles would not");
@@ -86,7 +104,7 @@ TEST(Advice, NarrowingHalvesTheBytesAndMayFitACache) {
   expect_first(steps_of(kernel), Change::narrow, 2, "fp32 would halve the bytes,");
   kernel.work.footprint = 1.5 * (1 << 20);
   kernel.calls = 1e4;
-  expect_first(steps_of(kernel), Change::narrow, 1 / 0.18, "and fit them in L3");
+  expect_first(steps_of(kernel), Change::narrow, 1 / 0.18, "and may fit them in L3");
 }
 
 TEST(Advice, NeighboursThatShareAnArrayAreFused) {
@@ -98,7 +116,7 @@ TEST(Advice, NeighboursThatShareAnArrayAreFused) {
   second.line = 4;
   expect_first(advise(result_of({first, second}))[0], Change::fuse, 28.0 / 12,
                "at line 4, each stream t through DRAM");
-  second.source = {"for (i = 0; i < n; ++i) z[i] = w[i] * w[i];"};
+  second.source = {"for (i = 0; i < n; ++i) z[i] = w[i] * w[i];  /* unlike t[i] */"};
   EXPECT_EQ(advise(result_of({first, second}))[0][0].change, Change::stop);
 }
 
@@ -115,7 +133,13 @@ TEST(Advice, StopIsNeverSaidWhileAFasterUnitCouldDoTheWork) {
   declared.work.declared_ops[fp16] = 130e12;
   declared.work.declared_bytes[dram] = 1;
   declared.work.declared_unit = Unit::vector;
-  EXPECT_EQ(steps_of(declared, h100()).at(0).change, Change::use_matrix_unit);
+  EXPECT_THAT(describe(steps_of(declared, h100()).at(0)), HasSubstr("lift the roof 7.4x"));
+  declared.work.declared_unit.reset();
+  declared.work.declared_ops = {{fp32, 62e12}};
+  EXPECT_THAT(describe(steps_of(declared, h100()).at(0)),
+              HasSubstr("a product, tf32 tensor cores"));
+  declared.work.declared_ops = {{fp64, 62e12}};
+  expect_first(steps_of(declared, h100()), Change::stop, {}, "compute");
 }
 
 TEST(Advice, OnAGpuItNamesTensorCoresSectorsAndLaunches) {
@@ -127,6 +151,10 @@ TEST(Advice, OnAGpuItNamesTensorCoresSectorsAndLaunches) {
   Kernel strided = kernel_of({}, {{l1, {4e9}}, {dram, {4e9}}}, 1);
   strided.work.interpreted = {.sectors = 1e9};
   expect_first(steps_of(strided, h100()), Change::coalesce, 8, "12% of each sector is used");
+  strided.time = {};
+  Result projection = result_of({strided}, h100());
+  projection.program.was_timed = false;
+  EXPECT_DOUBLE_EQ(advise(projection)[0].at(0).saved_seconds, 7 * 4e9 / 3.35e12);
 
   Kernel tiny = kernel_of({}, {{l1, {335e6}}, {dram, {335e6}}}, 4e-3);
   tiny.calls = 1000;

@@ -103,6 +103,22 @@ TEST(Comparison, AClockThatDriftsRaisesNoAlarmAndHidesNoSlowdown) {
   EXPECT_EQ(verdict_on(at(3.6, streaming(1)), at(3, streaming(1.2))), "slower");
 }
 
+TEST(Comparison, AKernelThatWasTooShortToTimeCanBecomeSlower) {
+  Kernel brief = timed({2e-3});
+  brief.time.samples = 2;
+  EXPECT_EQ(verdict_on(brief, timed({1})), "slower");
+  EXPECT_EQ(verdict_on(timed({1}), brief), "faster");
+  Kernel barely = timed({11e-3});
+  barely.time.samples = 11;
+  EXPECT_EQ(verdict_on(brief, barely), "inconclusive");
+}
+
+TEST(Comparison, HostsWithNoRoofsAreTakenAsOneMachine) {
+  EXPECT_EQ(verdict_on(result_of({steady(1)}, {.device = {.name = "runner-1"}}),
+                       result_of({steady(5)}, {.device = {.name = "runner-2"}})),
+            "slower");
+}
+
 TEST(Comparison, DispatchAndFixedCostsAreJudgedApart) {
   Result before = result_of({steady(1)});
   Result after = before;

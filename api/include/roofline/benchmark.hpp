@@ -3,13 +3,15 @@
 
 #include <benchmark/benchmark.h>
 
+#include <map>
 #include <roofline/roofline.hpp>
 
 namespace roofline {
 inline namespace v1 {
 
 /// Call it after the loop, with the work that one thread does in one iteration. The roofs are those
-/// of the benchmark's threads, unless the query names a number. With threads, use `UseRealTime()`.
+/// of the benchmark's threads, unless the query names a number, as it must for OpenMP. A benchmark
+/// that has threads or waits, as for a GPU, needs `UseRealTime()`.
 ///
 /// It adds the rate of each dtype and level, `intensity`, `%roof`, and the bound as the label. The
 /// time is the benchmark's own, so `%roof` is a rate too, and is printed with "/s".
@@ -24,13 +26,15 @@ inline void add_counters(benchmark::State& state, Amounts ops, Amounts bytes, Qu
       query.threads = state.threads();
     }
     const Placement placement = machine.place(ops, bytes, 1, query);
+    std::map<std::string, double> amounts;
     for (const RooflineAmount& entry : ops) {
-      state.counters[machine.compute_roof(entry.name, query).name + std::string("_ops")] =
-          rate(entry.amount);
+      amounts[machine.compute_roof(entry.name, query).name + std::string("_ops")] += entry.amount;
     }
     for (const RooflineAmount& entry : bytes) {
-      state.counters[machine.memory_roof(entry.name, query).name + std::string("_bytes")] =
-          rate(entry.amount);
+      amounts[machine.memory_roof(entry.name, query).name + std::string("_bytes")] += entry.amount;
+    }
+    for (const auto& [name, amount] : amounts) {
+      state.counters[name] = rate(amount);
     }
     if (placement.intensity) {
       state.counters["intensity"] = Counter(*placement.intensity, Counter::kAvgThreads);

@@ -76,7 +76,7 @@ typedef struct RooflineOptions {
   const char* cache_dir; /* Default: that of the `roofline` command. */
   const char* preset;    /* "quick", "standard", "thorough" or a file. */
   bool never_measure;
-  bool refresh;         /* Measure again what is cached on disk. */
+  bool refresh;         /* Measure again, once, what was cached before. */
   bool skip_validation; /* Also, a dynamic kernel is then counted again only for other data. */
   RooflineHook hook;
   void* hook_data;
@@ -198,6 +198,7 @@ typedef struct RooflineKernel {
   int threads;         /* The CPUs that it gets. Default: all. */
   int warmup_calls;    /* Default: 1. */
   double time_limit;   /* In seconds, for each run. Default: 60. */
+  bool cached_only;    /* A miss is ROOFLINE_NOT_MEASURED. A static kernel's data are not read. */
   const void* reserved[4];
 } RooflineKernel;
 
@@ -205,7 +206,9 @@ typedef struct RooflineKernel {
 typedef struct RooflineCall {
   const char* name; /* With its sizes. */
   RooflineWork work;
+  double footprint; /* The distinct bytes that it touches. */
   RooflinePlacement placement;
+  const void* reserved[4];
 } RooflineCall;
 
 typedef struct RooflineAnalysis {

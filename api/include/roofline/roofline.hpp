@@ -188,6 +188,7 @@ struct Kernel {
   int threads = 0;
   int warmup_calls = 0;
   double time_limit = 0;
+  bool cached_only = false;
 };
 
 /// It borrows from its analysis.
@@ -196,11 +197,13 @@ struct Call {
       : name(from.name),
         ops(from.work.ops, from.work.ops_count),
         bytes(from.work.bytes, from.work.bytes_count),
+        footprint(detail::known(from.footprint)),
         placement(from.placement) {}
 
   std::string_view name;
   Amounts ops;
   Amounts bytes;
+  std::optional<double> footprint;
   Placement placement;
 };
 
@@ -307,6 +310,7 @@ class Machine {
                                kernel.threads,
                                kernel.warmup_calls,
                                kernel.time_limit,
+                               kernel.cached_only,
                                {}};
     const RooflineAnalysis* analysis = nullptr;
     detail::check(roofline_analyze(machine_.get(), &plain, &analysis));

@@ -2,13 +2,16 @@
 
 import functools
 import json
+import math
+import operator
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
-from . import _display
+from . import _core, _display
 from ._dtypes import element_name
-from ._errors import InvalidArgument
+from ._errors import InvalidArgument, NotMeasured
 from ._hooks import warn
 from ._machines import Path, machine_for, path_bytes
 
@@ -20,6 +23,7 @@ class Call(NamedTuple):
     sizes: dict[str, int]
     ops: dict[str, float] | None
     bytes: dict[str, float]
+    footprint: float | None
     seconds: float | None
     min_seconds: float | None
     efficiency: float | None
@@ -51,7 +55,9 @@ class Analysis:
         return len(self._document["kernels"])
 
     def __getitem__(self, index: int) -> Call:
-        kernel = {"sizes": {}, **self._document["kernels"][index]}
+        kernel = {"sizes": {}, **self._document["kernels"][operator.index(index)]}
+        kernel["bytes"] = dict(kernel["bytes"])
+        kernel["footprint"] = kernel["bytes"].pop("footprint", None)
         return Call(*(kernel[field] for field in Call._fields))
 
     def __iter__(self) -> Iterator[Call]:
@@ -66,18 +72,33 @@ class Analysis:
 
 def _bytes_of(array: Any) -> object:
     """Its elements in C order, as a buffer."""
-    if type(array).__module__.startswith("torch"):
+    if type(array.dtype).__module__.startswith("torch"):
         import sys
 
-        flat = array.detach().cpu().contiguous().reshape(-1)
-        return flat.view(sys.modules["torch"].uint8).numpy()
+        torch = sys.modules["torch"]
+        try:
+            copy = torch.empty(array.shape, dtype=array.dtype, device="cpu").copy_(array.detach())
+        except (RuntimeError, NotImplementedError) as error:
+            raise InvalidArgument(f"a tensor's elements cannot be read: {error}") from None
+        return copy.reshape(-1).view(torch.uint8).numpy()
     import numpy
 
     native = numpy.ascontiguousarray(array, array.dtype.newbyteorder("="))
     return native.reshape(-1).view(numpy.uint8)
 
 
-def _argument(given: Any, number: int, arrays: list[tuple[str, object]]) -> object:
+def _size_of(array: Any) -> int:
+    return int(math.prod(array.shape) * array.dtype.itemsize)
+
+
+def _define(name: object, value: Any) -> str:
+    if not isinstance(name, str):
+        raise InvalidArgument(f"the name of a define must be text, not {name!r}")
+    value = value.item() if hasattr(value, "item") else value
+    return name if value is None else f"{name}={int(value) if isinstance(value, bool) else value}"
+
+
+def _argument(given: Any, number: int, arrays: list[tuple[str, Any]]) -> object:
     if isinstance(given, Mapping):
         return given
     if not hasattr(given, "dtype") or not hasattr(given, "shape"):
@@ -88,7 +109,7 @@ def _argument(given: Any, number: int, arrays: list[tuple[str, object]]) -> obje
     entry = {"name": f"argument {number}", "type": element_name(given.dtype)}
     if len(given.shape) == 0:
         return {**entry, "value": given.item()}
-    arrays.append((entry["name"], _bytes_of(given)))
+    arrays.append((entry["name"], given))
     return {**entry, "shape": list(given.shape)}
 
 
@@ -105,7 +126,7 @@ def _plain(value: Any) -> object:
     return element_name(value)
 
 
-def _spec_text(spec: Mapping[str, Any], arrays: list[tuple[str, object]]) -> str:
+def _spec_text(spec: Mapping[str, Any], arrays: list[tuple[str, Any]]) -> str:
     document = dict(spec)
     if isinstance(arguments := spec.get("args"), Sequence) and not isinstance(arguments, str):
         document["args"] = [_argument(own, i + 1, arrays) for i, own in enumerate(arguments)]
@@ -147,23 +168,31 @@ def analyze(
         raise InvalidArgument(f"defines must be a mapping such as {{'TILE': 8}}, not {defines!r}")
     if not isinstance(time_limit, int | float) or not time_limit > 0:
         raise InvalidArgument(f"time_limit must be a number of seconds, not {time_limit!r}")
-    arrays: list[tuple[str, object]] = []
-    analysis = machine_for(None, machine, device).analyze(
-        _spec_text(spec, arrays) if isinstance(spec, Mapping) else "",
-        b"" if isinstance(spec, Mapping) else path_bytes(spec, "a spec that is no mapping"),
-        code.encode() if isinstance(code, str) else code or b"",
-        [
-            name if value is None else f"{name}={int(value) if isinstance(value, bool) else value}"
-            for name, value in sorted((defines or {}).items())
-        ],
-        arrays,
-        bool(dynamic),
-        bool(count_only),
-        str(traffic),
-        _count(threads, "threads"),
-        _count(warmup_calls, "warmup_calls"),
-        time_limit,
-    )
+    arrays: list[tuple[str, Any]] = []
+    text = _spec_text(spec, arrays) if isinstance(spec, Mapping) else ""
+
+    def ask(cached_only: bool) -> _core.Analysis:
+        return machine_for(None, machine, device).analyze(
+            text,
+            b"" if isinstance(spec, Mapping) else path_bytes(spec, "a spec that is no mapping"),
+            code.encode() if isinstance(code, str) else code or b"",
+            sorted(_define(name, value) for name, value in (defines or {}).items()),
+            [(name, _size_of(own) if cached_only else _bytes_of(own)) for name, own in arrays],
+            bool(dynamic),
+            bool(count_only),
+            str(traffic),
+            _count(threads, "threads"),
+            _count(warmup_calls, "warmup_calls"),
+            time_limit,
+            cached_only,
+        )
+
+    # A hit must not pay for copying arrays, which may be on a GPU.
+    analysis = None
+    if not dynamic:
+        with suppress(NotMeasured):
+            analysis = ask(cached_only=True)
+    analysis = analysis or ask(cached_only=False)
     if analysis.partial:
         warn(f"the sweep stopped early: {analysis.partial}")
     return Analysis(analysis.json)

@@ -1,5 +1,7 @@
 """Names the dtypes of NumPy, PyTorch, Triton and JAX, without importing any of them."""
 
+from contextlib import suppress
+
 from ._errors import InvalidArgument
 
 
@@ -11,7 +13,8 @@ def element_name(dtype: object) -> str:
     if home == "numpy" and isinstance(dtype, type):
         import numpy
 
-        return str(numpy.dtype(dtype).name)
+        with suppress(TypeError):
+            return str(numpy.dtype(dtype).name)
     if home not in ("numpy", "torch", "triton", "ml_dtypes", "jax") or hasattr(dtype, "device"):
         raise InvalidArgument(f"{dtype!r} is no dtype; give a name such as 'fp32', or x.dtype")
     name = dtype.__name__ if isinstance(dtype, type) else str(getattr(dtype, "name", dtype))

@@ -34,6 +34,8 @@ class Event(NamedTuple):
     """A probe's rate, a run's seconds, or the share that is done."""
     placement: Placement | None = None
     """After a timed block."""
+    is_block: bool = False
+    """Whether the run is of a timed block, and not of an analysis."""
 
 
 Hook = Callable[[Event], bool | None]
@@ -104,14 +106,14 @@ class Filter:
 
 
 class WarmUp:
-    """Leaves out the first runs of each name. A timed block still executes, and is not timed."""
+    """The first runs of each timed block execute, and are not timed."""
 
     def __init__(self, runs: int = 1) -> None:
         self._runs = runs
         self._seen: Counter[str] = Counter()
 
     def __call__(self, event: Event) -> bool:
-        if event.kind != "before_run":
+        if event.kind != "before_run" or not event.is_block:
             return True
         self._seen[event.text] += 1
         return self._seen[event.text] > self._runs

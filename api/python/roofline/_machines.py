@@ -82,7 +82,7 @@ def configure(
 def machine_for(target: str | None, machine: Path | None, device: int | None) -> _core.Machine:
     if not isinstance(target, str | None) or target == "" or "\0" in (target or ""):
         raise InvalidArgument(f"a target must be a name such as 'cuda', not {target!r}")
-    if not isinstance(device, int | None) or not 0 <= (device or 0) < 2**31:
+    if not (device is None or hasattr(device, "__index__")) or not 0 <= (device or 0) < 2**31:
         raise InvalidArgument(f"a device must be a whole number from 0 up, not {device!r}")
     if target is None and machine is None:
         target = "x86" if device is None else "cuda"

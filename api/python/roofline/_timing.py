@@ -17,6 +17,12 @@ Returned = TypeVar("Returned")
 Amounts = Mapping[Any, float] | Callable[..., Mapping[Any, float]] | None
 
 
+def reduced(placement: _core.Placement) -> tuple[object, ...]:
+    """A placement is pickled as its question, and placed again."""
+    ops, moved, options = placement._question()
+    return functools.partial(_core.place, **options), (dict(ops), dict(moved), placement.seconds)
+
+
 class timed:
     """A context manager and a decorator. Each run that ends without an exception is placed.
 
@@ -60,13 +66,13 @@ class timed:
             return
         name, ops, bytes, start = run
         if error is not None:
-            fire(Event("after_run", name, repr(error)))
+            fire(Event("after_run", name, repr(error), is_block=True))
             return
         seconds = max(self._now() - start, 1) / 1e9
         placement = self.placement = _core.place(ops, bytes, seconds, **self._options)
         if self.best is None or placement.efficiency > self.best.efficiency:
             self.best = placement
-        fire(Event("after_run", name, None, seconds, placement))
+        fire(Event("after_run", name, None, seconds, placement, is_block=True))
 
     def __call__(self, function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
         import inspect
@@ -111,7 +117,8 @@ class timed:
                     "torch.cuda.synchronize"
                 )
         runs = vars(self._own).setdefault("runs", [])
-        runs.append((name, ops, bytes, self._now()) if fire(Event("before_run", name)) else None)
+        is_timed = fire(Event("before_run", name, is_block=True))
+        runs.append((name, ops, bytes, self._now()) if is_timed else None)
 
     def _now(self) -> int:
         if self._synchronize is not None:

@@ -226,7 +226,9 @@ class Chart {
   drawAxes() {
     const { svg, frame: { left, right, top, bottom } } = this;
     const shown = (value) =>
-      value >= 1e6 || value < 1e-3 ? value.toExponential() : String(Number(value.toPrecision(4)));
+      value >= 1e5 || value < 1e-3
+        ? value.toExponential().replace("+", "")
+        : String(Number(value.toPrecision(4)));
     for (const value of this.ticksOf(this.view.x)) {
       const x = this.x(value);
       drawLine(svg, x, top, x, bottom, "grid");

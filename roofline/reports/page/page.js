@@ -60,7 +60,7 @@ function drawChart() {
     data.changes && "Arrows come from the old result.",
     undrawn && `${undrawn} without a rate or bytes ${undrawn > 1 ? "are" : "is"} only in the table.`,
     elsewhere && `${elsewhere} ran on another number of threads.`,
-    "Drag or use the arrows to pan; the wheel, + and − zoom; n and p go through the kernels.",
+    "Drag to pan. Once clicked, it zooms by the wheel, + and −; n and p go through the kernels.",
   ].filter(Boolean).join(" ");
 }
 
@@ -162,8 +162,8 @@ function addControls() {
 
 kernels.forEach((kernel, index) =>
   Object.assign(kernel, { index, words: `${kernel.name}\n${kernel.file}`.toLowerCase() }));
-find("#lines").append(...data.lines.map((line) => element("p", {}, line)));
-find("#warnings").append(...data.warnings.map((text) => element("li", {}, `Warning: ${text}`)));
+find("#lines").append(...[...data.lines, ...data.warnings.map((text) => `Warning: ${text}.`)]
+  .map((line) => element("p", {}, line)));
 find("#figures .scrolls").append(tableOf(data.figures));
 if (data.changes) {
   find("#changes").hidden = false;

@@ -40,6 +40,20 @@ TEST_F(Kernels, AStaticOneIsValidatedAndAnalysedOnceWhateverItsData) {
   EXPECT_THROW(std::ignore = analysis.at(1), std::out_of_range);
 }
 
+TEST_F(Kernels, TheFootprintIsNoLevelAndALookupAloneAnalysesNothing) {
+  const Machine machine(options);
+  Kernel kernel = with(kStaticCode);
+  kernel.traffic = "exact";
+  kernel.cached_only = true;
+  EXPECT_THROW(std::ignore = machine.analyze(kernel), NotMeasured);
+  kernel.cached_only = false;
+  const Analysis analysis = machine.analyze(kernel);
+  EXPECT_EQ(analysis.at(0).footprint, 512);
+  for (const RooflineAmount& level : analysis.at(0).bytes) {
+    EXPECT_STRNE(level.name, "footprint");
+  }
+}
+
 TEST_F(Kernels, ADynamicOneIsValidatedAndCountedOnEachCall) {
   const Machine machine = saved();
   Kernel kernel = with(kDynamicCode);

@@ -2,7 +2,11 @@
 
 import io
 import itertools
+import multiprocessing
+import os
+import pickle
 import warnings
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -88,6 +92,83 @@ def test_a_hook_that_raises_leaves_the_library_usable(events):
     assert "%" in bar.getvalue()
 
 
+def test_what_lost_probes_to_a_hook_is_not_kept():
+    with roofline.hooks(roofline.Filter(probes="read")):
+        assert roofline.memory_roof("l1", threads=1).lower_bound
+    assert not roofline.memory_roof("l1", threads=1).lower_bound
+    with roofline.hooks(roofline.Filter(probes="nothing")):
+        assert analyze("n", 0)[0].ops == {"fp64": 64}
+    with roofline.hooks((seen := []).append):
+        analyze("n", 0)
+    assert "after_probe" in steps(seen)
+
+
+def test_refresh_measures_each_probe_once(events):
+    roofline.peak("fp32", threads=1)
+    first = [event.text for event in events if event.kind == "after_probe"]
+    roofline.configure(refresh=True)
+    assert roofline.peak("fp32", threads=1) == roofline.peak("float", threads=1)
+    assert sorted(event.text for event in events if event.kind == "after_probe") == sorted(
+        first * 2
+    )
+
+
+@pytest.mark.parametrize("flags", [[], ["-isystem", "kernels"]])
+def test_a_header_beside_the_code_is_watched_even_during_the_analysis(flags, paper):
+    header = Path("kernels/end.h")
+    header.parent.mkdir()
+    spec = {"source": "sum.c" if flags else "kernels/sum.c", "kernel": "sum", "flags": flags}
+    spec["args"] = [np.int32(0), np.zeros(1, np.int32), np.zeros(64)]
+    options = {"code": '#include "end.h"\n' + CODE, "defines": {"STEP": np.True_}}
+    options |= {"machine": paper(), "count_only": True}
+
+    def edit(event):
+        if event.kind == "before_run":
+            header.write_text("#define END 9")
+
+    header.write_text("#define END 5")
+    with roofline.hooks(edit):
+        assert roofline.analyze(spec, **options)[0].ops == {"fp64": 5}
+    assert roofline.analyze(spec, **options)[0].ops == {"fp64": 9}
+    header.write_text("#define END 11")
+    assert roofline.analyze(spec, **options)[0].ops == {"fp64": 11}
+
+
+def test_a_hit_reads_no_array(paper, monkeypatch):
+    machine = paper()
+    first = analyze("n", 0, machine=machine)[0]
+    monkeypatch.delattr("numpy.ascontiguousarray")
+    assert analyze("n", 0, machine=machine)[0] == first
+
+
+def log_a_run(machine):
+    def log(event):
+        if event.kind in ("validation", "before_run"):
+            with Path("log").open("a") as file:
+                print(os.getpid(), file=file)
+
+    with roofline.hooks(log, roofline.WarmUp()):
+        return analyze("n", 0, machine=machine)[0].ops
+
+
+def test_processes_take_turns_at_timing(paper):
+    with multiprocessing.get_context("fork").Pool(3) as pool:
+        assert pool.map(log_a_run, [paper()] * 3) == [{"fp64": 64}] * 3
+    log = Path("log").read_text().split()
+    assert log[::2] == log[1::2]
+
+
+def test_a_cuda_kernel_with_no_gpu_is_a_typed_error(root, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with pytest.raises(roofline.NoDevice, match="give a machine"):
+        roofline.analyze(root / "examples/product.yaml")
+
+
+def test_a_placement_can_be_pickled(paper):
+    placement = roofline.place({"fp32": 4e9}, {"dram": 1e9}, 1, machine=paper())
+    assert pickle.loads(pickle.dumps(placement)).efficiency == 0.5
+
+
 def test_a_warning_is_pythons(paper):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -98,7 +179,7 @@ def test_a_warning_is_pythons(paper):
 def test_a_block_is_placed_and_drawn(clock, events, paper):
     with roofline.timed({np.float32: 4e9}, {"dram": 1e9}, name="<b>&", machine=paper()) as block:
         assert steps(events) == ["before_run"]
-    assert events[-1] == ("after_run", "<b>&", None, 1, block.placement)
+    assert events[-1] == ("after_run", "<b>&", None, 1, block.placement, True)
     assert (block.placement.efficiency, block.placement.bound) == (0.5, "compute")
     assert "50.0% of the roof, compute-bound" in repr(block.placement)
     text = "".join(ElementTree.fromstring(block._repr_svg_()).itertext())
