@@ -72,6 +72,7 @@ int run_report(const ReportOptions& options, const SharedOptions& shared,
   check_outputs(shared, writers);
   keep_inputs(options.results, shared);
   result = viewed(api::load_results(options.results, machine_of(shared, context)), view);
+  std::ranges::for_each(result.warnings, context.observer.warning);
   write_outputs(shared, writers, writers);
   return 0;
 }

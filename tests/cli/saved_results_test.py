@@ -67,6 +67,12 @@ def test_report_filters_sorts_and_places_on_another_machine(command, imported, m
     assert (float(row["min_seconds"]), row["bound"], row["efficiency"]) == (0.45, "dram", "")
 
 
+def test_report_repeats_the_warnings_of_a_result(command, machine):
+    Path("table.csv").write_text("name,seconds,owner\nk,1,me\n")
+    command("import", "table.csv", "--machine", machine(), "-o", "result.json")
+    assert "warning: the column 'owner' is not used" in command("report", "result.json").stderr
+
+
 def test_report_joins_the_results_of_one_machine(command, imported, machine):
     rows = rows_of(
         command("report", imported([{}], "a.json"), imported([{}], "b.json"), "--format=csv").stdout
