@@ -38,6 +38,9 @@ find_package(yaml-cpp REQUIRED)
 # yaml-cpp 0.8 gave its target a namespace.
 set(ROOFLINE_YAML_TARGET $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.4)
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf)
+find_path(ZYDIS_INCLUDE_DIR Zydis/Zydis.h REQUIRED)
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
 include(cmake/llvm.cmake)
 

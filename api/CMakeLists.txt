@@ -28,7 +28,7 @@ add_library(roofline_api STATIC
   saved_results.cpp
   source_lines.cpp)
 target_link_libraries(roofline_api PUBLIC
-  roofline_targets roofline_imports roofline_profile roofline_ptx roofline_yaml)
+  roofline_targets roofline_imports roofline_patching roofline_ptx roofline_yaml)
 target_include_directories(roofline_api PUBLIC include)
 set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS
   "ROOFLINE_PARTS=\"${ROOFLINE_PARTS}\";ROOFLINE_CLANG=\"${ROOFLINE_CLANG}\"")

@@ -86,7 +86,8 @@ class Analysis {
     KernelsBySymbol launched = gpu_run_
                                    ? gpu_run_->timed_kernels(request_->gpu, request_->warm_up_calls)
                                    : KernelsBySymbol();
-    choose_target(!first.counts.kernels.empty(), std::ssize(launched));
+    choose_target(first.counts.kernels.size() > first.counts.of_machine_code.size(),
+                  std::ssize(launched));
     if (target_ == kGpuTarget) {
       place_launched(command, first, std::move(launched));
       return std::move(result_);
@@ -143,15 +144,21 @@ class Analysis {
     if (target_ != kHostTarget) {
       gpu_run_.emplace(context_);
     }
-    FirstRun last =
-        run_counted(gpu_run_ ? gpu_run_->recorded(command) : command, request_->warm_up_calls);
+    std::optional<x86::PatchSettings> patching;
+    if (request_->patches && target_ != kGpuTarget) {
+      // Samples would lengthen the launches that are being timed.
+      patching.emplace().spared_library =
+          gpu_run_ ? fs::weakly_canonical(context_.installation.activity_hook) : "";
+    }
+    FirstRun last = run_counted(gpu_run_ ? gpu_run_->recorded(command) : command,
+                                request_->warm_up_calls, patching);
     stop_saving_buffers(command);
     std::vector<profile::CountedRun> runs = {last.counts};
     while (std::ssize(runs) < request_->runs) {
       std::optional<std::string> obstacle = why_not_again(last);
       if (!obstacle) {
         rewind_input(command, last);
-        FirstRun next = run_counted(command, request_->warm_up_calls);
+        FirstRun next = run_counted(command, request_->warm_up_calls, patching);
         if (next.ending.status() == last.ending.status() && !next.ending.interrupted) {
           runs.push_back(next.counts);
           last = std::move(next);

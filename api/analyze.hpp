@@ -54,6 +54,7 @@ struct AnalyzeRequest {
   Traffic traffic = Traffic::exact;
   int warm_up_calls = 0;
   int runs = 1;
+  bool patches = true;  ///< Whether hot code that our compilers did not build is counted too.
   ProgramSettings settings;
   Grouping grouping = Grouping::loop;  ///< The result also gets the roofs of such groups.
   /// Whose kernels to place. Empty for a GPU's if the program has no others, and else the host's.

@@ -172,6 +172,12 @@ bool Process::is_running() {
   if (overdue) {
     kill(id_, SIGKILL);
   }
+  // A stop for the tracer is the tracer's to take.
+  siginfo_t next{};
+  if (waitid(P_PID, id_, &next, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+      (next.si_pid == 0 || next.si_code == CLD_TRAPPED)) {
+    return true;
+  }
   int status = 0;
   const pid_t ended = TEMP_FAILURE_RETRY(waitpid(id_, &status, WNOHANG));
   if (ended < 0) {

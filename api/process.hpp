@@ -77,6 +77,7 @@ class Process {
   Process& operator=(const Process&) = delete;
   ~Process();
 
+  [[nodiscard]] pid_t id() const { return id_; }
   bool is_running();
   Ending wait();
 

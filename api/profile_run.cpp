@@ -1,4 +1,4 @@
-// Runs instrumented programs.
+// Runs programs, and counts their work.
 #include "api/profile_run.hpp"
 
 #include <fcntl.h>
@@ -99,7 +99,8 @@ double stolen_share(const std::map<std::string, CpuTicks>& before) {
   return busiest.busy >= kLeastTicks ? busiest.stolen / (busiest.busy + busiest.stolen) : 0;
 }
 
-std::optional<std::string> why_partial(const Ending& ending, const profile::Mapping& mapping) {
+std::optional<std::string> why_partial(const Ending& ending, const profile::Mapping& mapping,
+                                       bool patches, bool has_kernels) {
   const abi::Header& header = mapping.header();
   if (ending.interrupted) {
     return "the program was interrupted";
@@ -118,10 +119,11 @@ std::optional<std::string> why_partial(const Ending& ending, const profile::Mapp
                           [](const abi::Slot& slot) { return is_running(slot.process); })) {
     return "a child of the program was still running when it ended";
   }
-  if (header.slots_used == 0) {
-    return "no counted code ran; build the program with roofline cc, c++ or fc, and let it keep "
-           "its "
-           "environment and read /proc";
+  if (header.slots_used == 0 && !has_kernels) {
+    return fmt::format(
+        "no counted code ran{}; build the program with roofline cc, c++ or fc, and let it keep its "
+        "environment and read /proc",
+        patches ? ", and no other code was found to be hot" : "");
   }
   if (header.entered && !header.exited) {
     return "the program left through _exit or exec";
@@ -131,7 +133,8 @@ std::optional<std::string> why_partial(const Ending& ending, const profile::Mapp
 
 }  // namespace
 
-FirstRun run_counted(Command command, int warm_up_calls) {
+FirstRun run_counted(Command command, int warm_up_calls,
+                     const std::optional<x86::PatchSettings>& patching) {
   const profile::Mapping mapping(warm_up_calls);
   command.environment[abi::kMappingVariable] = mapping.path();
   FirstRun run{.input_start = position_if_repeatable(input_of(command))};
@@ -139,11 +142,14 @@ FirstRun run_counted(Command command, int warm_up_calls) {
   const InputWatch input(input_of(command));
   const auto start = std::chrono::steady_clock::now();
   Process program(command);
-  run.counts = profile::watch_counted_run(mapping, start, [&] { return program.is_running(); });
+  const auto machine_code =
+      patching ? x86::watch_machine_code(program.id(), mapping, *patching) : nullptr;
+  run.counts = profile::watch_counted_run(
+      mapping, start, [&] { return program.is_running(); }, machine_code.get());
   run.ending = program.wait();
   run.stolen_share = stolen_share(before);
   run.used_up_input = !run.input_start && input.was_read();
-  run.partial = why_partial(run.ending, mapping);
+  run.partial = why_partial(run.ending, mapping, patching.has_value(), !run.counts.kernels.empty());
   return run;
 }
 
@@ -178,9 +184,15 @@ std::optional<std::string> add_traffic(Command command, int warm_up_calls, const
   if (!first.input_start) {
     command.input = nothing.descriptor();
   }
+  std::set<profile::KernelId> copied = first.counts.of_machine_code;
+  std::erase_if(copied,
+                [&](auto id) { return requested_bytes(first.counts.kernels.at(id).work) == 0; });
   Process program(command);
-  const profile::TrafficByKernel traffic =
-      profile::watch_traffic_run(mapping, device, sample, [&] { return program.is_running(); });
+  const auto machine_code =
+      copied.empty() ? nullptr
+                     : x86::watch_machine_code(program.id(), mapping, {sample.lines, copied});
+  const profile::TrafficByKernel traffic = profile::watch_traffic_run(
+      mapping, device, sample, [&] { return program.is_running(); }, machine_code.get());
   const Ending ending = program.wait();
 
   const std::string_view hint =
@@ -194,7 +206,7 @@ std::optional<std::string> add_traffic(Command command, int warm_up_calls, const
   if (mapping.header().overflowed) {
     return "the program has too many threads at once to trace";
   }
-  if (!first.input_start && !profile::same_work(first.counts.kernels, traffic)) {
+  if (!first.input_start && !profile::same_work(first.counts, traffic)) {
     return fmt::format("the second run did other work than the first{}", hint);
   }
   profile::carry_over(traffic, device, first.counts);

@@ -1,4 +1,4 @@
-// Runs instrumented programs: once for counts and time, and once more for traffic.
+// Runs programs: once for counts and time, and once more for traffic.
 #pragma once
 
 #include <optional>
@@ -8,6 +8,7 @@
 #include "features/cache/line_sample.hpp"
 #include "features/profile/sampling.hpp"
 #include "roofline/machine.hpp"
+#include "targets/x86/patching/session.hpp"
 
 namespace roofline::api {
 
@@ -20,8 +21,10 @@ struct FirstRun {
   std::optional<off_t> input_start;  ///< Where it began to read, if its input can be read again.
 };
 
-/// Leaves out each thread's first calls of each kernel and region.
-FirstRun run_counted(Command command, int warm_up_calls);
+/// Leaves out each thread's first calls of each kernel and region. Without `patching`, only code
+/// from our compilers is counted.
+FirstRun run_counted(Command command, int warm_up_calls,
+                     const std::optional<x86::PatchSettings>& patching = std::nullopt);
 
 /// Why the program cannot be run a second time, if so.
 std::optional<std::string> why_not_again(const FirstRun& run);

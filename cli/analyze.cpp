@@ -59,6 +59,7 @@ api::SpecRequest spec_request(const AnalyzeOptions& options,
   refuse({{options.sources.size() > 1, "a second file"},
           {!options.arguments.empty(), "--args"},
           {options.runs > 1, "--repeat"},
+          {options.leaves_code_alone, "--no-patch"},
           {!options.view.filter.empty(), "--filter"},
           {options.view.top.has_value(), "--top"},
           {options.view.sort.value_or("time") != "time", "--sort"},
@@ -91,6 +92,7 @@ api::AnalyzeRequest program_request(const AnalyzeOptions& options, const SharedO
   request.traffic = traffic_of(options);
   request.warm_up_calls = options.warm_up_calls.value_or(0);
   request.runs = options.runs;
+  request.patches = !options.leaves_code_alone;
   request.settings = settings_of(options);
   request.grouping = view.grouping;
   const bool names_gpu = options.device || options.counts_gpu_work || options.uses_counters;

@@ -76,6 +76,8 @@ void add_running(CLI::App& command, AnalyzeOptions& options, const std::string& 
                                    "Give the program N CPUs, and OpenMP N threads", positive);
   command.add_flag("--sequential", options.sequential, "The same as --threads 1")
       ->excludes(threads);
+  command.add_flag("--no-patch", options.leaves_code_alone,
+                   "Count only what roofline's compilers built, and use no ptrace");
   command
       .add_option("--save-buffers", options.settings.save_buffers, "Let roofline_save write here")
       ->type_name("DIR");
@@ -119,7 +121,9 @@ CLI::App* add_run(CLI::App& app, AnalyzeOptions& options) {
   command->add_flag("--gpu-work", options.counts_gpu_work,
                     "Count the work of CUDA kernels in a second run");
   command->footer(
-      "The program and its arguments go after --. Build it with roofline's compilers:\n"
+      "The program and its arguments go after --. Any x86-64 program will do:\n"
+      "  roofline run -- python3 model.py\n"
+      "Built with roofline's compilers, all of its loops are counted exactly:\n"
       "  make CC=roofline-cc CXX=roofline-c++ FC=roofline-fc\n"
       "  roofline run --traffic fast -- ./solver input.txt");
   return command;

@@ -40,6 +40,7 @@ struct AnalyzeOptions {
   std::optional<double> time_limit;
   int runs = 1;
   bool sequential = false;
+  bool leaves_code_alone = false;
   api::ProgramSettings settings;
   ViewOptions view;
 };

@@ -2,6 +2,8 @@ add_library(roofline_cache STATIC cache/footprint.cpp cache/hierarchy.cpp cache/
 target_link_libraries(roofline_cache PUBLIC roofline_model)
 
 add_library(roofline_profile STATIC
+  profile/code_tally.cpp
+  profile/copy_reader.cpp
   profile/harvest.cpp
   profile/mapping.cpp
   profile/module_meaning.cpp
@@ -14,6 +16,19 @@ add_library(roofline_profile STATIC
   profile/traffic.cpp
   profile/windows.cpp)
 target_link_libraries(roofline_profile PUBLIC roofline_cache)
+
+add_library(roofline_machine_code STATIC
+  x86/data_flow.cpp
+  x86/effect.cpp
+  x86/elf_file.cpp
+  x86/flow_graph.cpp
+  x86/hot_code.cpp
+  x86/instruction.cpp
+  x86/kernels.cpp
+  x86/loops.cpp
+  x86/mnemonics.cpp)
+target_include_directories(roofline_machine_code SYSTEM PUBLIC ${ZYDIS_INCLUDE_DIR})
+target_link_libraries(roofline_machine_code PUBLIC roofline_model ${ZYDIS_LIBRARY} PRIVATE PkgConfig::libdw)
 
 add_library(roofline_ptx STATIC
   ptx/classify.cpp
@@ -92,7 +107,8 @@ if(ROOFLINE_CLANG)
     ir/source_loops.cpp
     ir/tracing.cpp
     ir/trip_count.cpp
-    ir/twins.cpp)
+    ir/twins.cpp
+    x86/mnemonics.cpp)
   target_include_directories(roofline_plugin SYSTEM PRIVATE ${ROOFLINE_LLVM_INCLUDE_DIR})
   target_compile_definitions(roofline_plugin PRIVATE ROOFLINE_VERSION="${PROJECT_VERSION}")
   # Its time in a compilation is small, while LLVM's headers are slow to optimise.

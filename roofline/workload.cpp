@@ -13,6 +13,13 @@ Unit unit_of(const OpKind& kind) {
 }
 
 void add_counts(Workload& sum, const Workload& more, double share) {
+  if (sum.counted_share || more.counted_share) {
+    const double before = size_of(sum);
+    const double added = share * size_of(more);
+    const double counted =
+        (before * sum.counted_share.value_or(1)) + (added * more.counted_share.value_or(1));
+    sum.counted_share = before + added > 0 ? counted / (before + added) : 1;
+  }
   const auto add_all = [&](auto& to, const auto& from) {
     for (const auto& [key, count] : from) {
       to[key] += share * count;

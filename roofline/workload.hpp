@@ -46,8 +46,10 @@ struct Interpreted {
 };
 
 struct Workload {
-  Origin origin = Origin::counted;            ///< Of the operations, and of the bytes asked for.
-  std::string unknown_because;                ///< If none of its work is known.
+  Origin origin = Origin::counted;  ///< Of the operations, and of the bytes asked for.
+  std::string unknown_because;      ///< If none of its work is known.
+  /// Of machine code: the share of its time in which it was counted. The rest is extrapolated.
+  std::optional<double> counted_share;
   std::map<OpKind, double> operations;        ///< Times active lanes; a multiply-add is 2.
   std::map<Level, Bytes> bytes;               ///< A level that is absent is unknown.
   std::optional<double> footprint;            ///< Distinct bytes touched.

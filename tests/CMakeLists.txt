@@ -30,10 +30,13 @@ roofline_tests(unit_tests
   microbench/sampling_test.cpp
   features/cache_test.cpp
   features/imports_test.cpp
+  features/machine_code_test.cpp
   features/sampled_cache_test.cpp
   features/tallies_test.cpp
   features/time_tally_test.cpp
+  targets/x86/counted_copy_test.cpp
   targets/x86/probes_test.cpp
+  targets/x86/random_code.cpp
   cli/peaks_test.cpp)
 target_link_libraries(unit_tests PRIVATE PkgConfig::hwloc)
 

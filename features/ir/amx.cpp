@@ -5,9 +5,8 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 
-#include <array>
-
 #include "features/ir/accesses.hpp"
+#include "features/x86/mnemonics.hpp"
 
 namespace roofline::ir {
 
@@ -20,19 +19,6 @@ constexpr unsigned kConfigurationBytes = 64;
 constexpr unsigned kRowBytesOffset = 16;
 constexpr unsigned kRowsOffset = 48;
 constexpr unsigned kMostRows = 16;
-
-struct Product {
-  StringLiteral prefix;
-  DType input;
-  DType accumulator;
-};
-
-constexpr auto kProducts = std::to_array<Product>({
-    {"llvm.x86.tdpbf16ps", DType::bf16, DType::fp32},
-    {"llvm.x86.tdpfp16ps", DType::fp16, DType::fp32},
-    {"llvm.x86.tdpbs", DType::int8, DType::int32},
-    {"llvm.x86.tdpbu", DType::int8, DType::int32},
-});
 
 Value* configuration(IRBuilder<>& builder) {
   constexpr const char* kName = "roofline_rt_tile_configuration";
@@ -71,19 +57,17 @@ struct Shape {
   }
 };
 
-void add_product(Effect& effect, CallBase& call, const Product& product) {
+void add_product(Effect& effect, CallBase& call, const OpKind& product) {
   const Shape rows{&call, Extent::rows, 0, 0};
   const Shape result_bytes{&call, Extent::row_bytes, 0, 1};
   const Shape depth_bytes{&call, Extent::row_bytes, 1, 2};
-  const unsigned input_bytes = row(product.input).bits / 8;
-  const unsigned result_lane_bytes = row(product.accumulator).bits / 8;
-  effect.add_operation(
-      {.dtype = product.input, .op = Op::matrix, .accumulator = product.accumulator}, 2,
-      [=](IRBuilder<>& builder) {
-        Value* bytes = builder.CreateMul(result_bytes(builder), depth_bytes(builder));
-        return builder.CreateUDiv(builder.CreateMul(rows(builder), bytes),
-                                  builder.getInt64(std::uint64_t{input_bytes} * result_lane_bytes));
-      });
+  const unsigned input_bytes = row(product.dtype).bits / 8;
+  const unsigned result_lane_bytes = row(*product.accumulator).bits / 8;
+  effect.add_operation(product, 2, [=](IRBuilder<>& builder) {
+    Value* bytes = builder.CreateMul(result_bytes(builder), depth_bytes(builder));
+    return builder.CreateUDiv(builder.CreateMul(rows(builder), bytes),
+                              builder.getInt64(std::uint64_t{input_bytes} * result_lane_bytes));
+  });
 }
 
 void add_tile_access(Effect& effect, CallBase& call, bool is_write) {
@@ -112,9 +96,9 @@ void add_tile_access(Effect& effect, CallBase& call, bool is_write) {
 
 bool add_amx_effect(Effect& effect, CallBase& call) {
   const StringRef name = call.getCalledFunction()->getName();
-  for (const Product& product : kProducts) {
-    if (name.starts_with(product.prefix)) {
-      add_product(effect, call, product);
+  if (StringRef mnemonic = name; mnemonic.consume_front("llvm.x86.")) {
+    if (const std::optional<OpKind> product = machine_code::tile_product(mnemonic)) {
+      add_product(effect, call, *product);
       return true;
     }
   }

@@ -27,26 +27,6 @@ struct Operand {
   Value* address = nullptr;  ///< If it is in memory.
 };
 
-struct Suffix {
-  StringLiteral text;
-  DType lane;
-  bool packed;
-};
-
-// The integer rows give the lanes of each dot product's result.
-constexpr auto kSuffixes = std::to_array<Suffix>({
-    {"pmaddubsw", DType::int16, true},
-    {"pmaddwd", DType::int32, true},
-    {"usd", DType::int32, true},
-    {"ssd", DType::int32, true},
-    {"pd", DType::fp64, true},
-    {"ps", DType::fp32, true},
-    {"ph", DType::fp16, true},
-    {"sd", DType::fp64, false},
-    {"ss", DType::fp32, false},
-    {"sh", DType::fp16, false},
-});
-
 constexpr std::array<StringLiteral, 11> kNoWork = {"nop",    "pause",  "prefetch", "lfence",
                                                    "sfence", "mfence", "vzero",    "rdtsc",
                                                    "cpuid",  ".align", ".p2align"};
@@ -115,12 +95,13 @@ std::optional<Operand> resolve(StringRef text, const std::vector<Operand>& opera
 bool add_statement(Effect& effect, const Statement& statement, const std::vector<Operand>& known) {
   StringRef stem = statement.mnemonic;
   stem.consume_front("v");
-  const auto* suffix = find_if(kSuffixes, [&](const Suffix& s) { return stem.ends_with(s.text); });
-  const std::optional<Meaning> meaning = x86_mnemonic_meaning(stem);
-  const bool moves = stem.starts_with("mova") || stem.starts_with("movu") ||
-                     stem.starts_with("movnt") || stem.starts_with("movs") ||
-                     stem.starts_with("broadcast");
-  if (suffix == kSuffixes.end() || !(meaning || moves)) {
+  const auto meaning = machine_code::vector_meaning(statement.mnemonic);
+  const bool moves = machine_code::starts_with_any(stem, "mova movu movnt movs broadcast");
+  const auto lanes = meaning ? meaning->lanes : machine_code::floating_lanes(stem);
+  // Those that also work on general registers, and those whose operands differ in width.
+  const bool is_odd = meaning && (meaning->meaning.op == Op::convert ||
+                                  machine_code::starts_with_any(stem, "popcnt pextr extract"));
+  if (!lanes || !(meaning || moves) || is_odd) {
     return false;
   }
   std::vector<Operand> operands;
@@ -133,21 +114,16 @@ bool add_statement(Effect& effect, const Statement& statement, const std::vector
     operands.push_back(*operand);
     bits = std::max(bits, operand->bits);
   }
-  const unsigned lane_bits = row(suffix->lane).bits;
-  const std::uint64_t lanes = suffix->packed ? bits / lane_bits : 1;
+  const auto width = static_cast<int>(bits);
+  const std::uint64_t count = lanes->count(width);
   for (const Operand& operand : operands) {
     if (operand.address != nullptr) {
       add_access(effect, moves && &operand == &operands.back(), operand.address,
-                 lanes * lane_bits / 8);
+                 count * row(lanes->dtype).bits / 8);
     }
   }
   if (meaning) {
-    effect.add_operation(
-        {.dtype = meaning->input.value_or(suffix->lane),
-         .op = meaning->op,
-         .width_bits = suffix->packed ? static_cast<int>(bits) : 0,
-         .accumulator = meaning->input ? std::optional(suffix->lane) : std::nullopt},
-        lanes * meaning->ops_per_lane);
+    effect.add_operation(meaning->kind(width), count * meaning->meaning.ops_per_lane);
   }
   return true;
 }

@@ -1,4 +1,4 @@
-// Tables of what intrinsics, library functions and x86 mnemonics compute.
+// Tables of what intrinsics and library functions compute.
 #include "features/ir/meanings.hpp"
 
 #include <llvm/ADT/StringExtras.h>
@@ -58,22 +58,6 @@ constexpr auto kX86Intrinsics = std::to_array<Row>({
     {"psll psrl psra pternlog", Meaning{Op::logic}},
 });
 
-// Starts of a stem.
-constexpr auto kX86Mnemonics = std::to_array<Row>({
-    {"pmaddubsw", Meaning{Op::dot, 4, DType::int8}},
-    {"pmaddwd pdpw", Meaning{Op::dot, 4, DType::int16}},
-    {"pdpb", Meaning{Op::dot, 8, DType::int8}},
-    {"dpbf16", Meaning{Op::dot, 4, DType::bf16}},
-    {"fmadd fmsub fnmadd fnmsub", Meaning{Op::fma, 2}},
-    {"add sub hadd hsub", Meaning{Op::add}},
-    {"mul", Meaning{Op::mul}},
-    {"div rcp", Meaning{Op::div}},
-    {"sqrt rsqrt", Meaning{Op::sqrt}},
-    {"min max cmp comi ucomi", Meaning{Op::compare}},
-    {"shuf perm unpck blend", Meaning{Op::shuffle}},
-    {"and or xor", Meaning{Op::logic}},
-});
-
 constexpr StringLiteral kMathFunctions =
     "sin cos tan sincos asin acos atan atan2 sinh cosh tanh asinh acosh atanh exp exp2 exp10 expm1 "
     "log log2 log10 log1p logb pow powi cbrt hypot erf erfc tgamma lgamma fmod frem remainder "
@@ -122,10 +106,6 @@ std::optional<Meaning> generic_meaning(StringRef name) {
 
 std::optional<Meaning> x86_intrinsic_meaning(StringRef name) {
   return first_match(kX86Intrinsics, [&](StringRef word) { return name.contains(word); });
-}
-
-std::optional<Meaning> x86_mnemonic_meaning(StringRef stem) {
-  return first_match(kX86Mnemonics, [&](StringRef word) { return stem.starts_with(word); });
 }
 
 std::optional<std::string> math_function(StringRef symbol) {

@@ -31,6 +31,7 @@ ModuleMeanings::Module ModuleMeanings::parse_module(abi::Offset record) {
     Place& place = module.kernels.emplace_back();
     std::tie(place.id, place.name, place.file, place.line, place.is_loop, place.gate) =
         entry.get<std::tuple<KernelId, std::string, std::string, int, bool, std::uint32_t>>();
+    kernel_ids_.insert(place.id);
   }
   for (const json& entry : manifest.value("hints", json::array())) {
     Place& place = module.kernels.at(entry.at(0));
@@ -45,6 +46,9 @@ ModuleMeanings::Module ModuleMeanings::parse_module(abi::Offset record) {
     item.name = entry.value("name", "");
     item.symbol = entry.value("symbol", "");
     item.callee_bits = entry.value("callee", 0U);
+    if (item.kind == "math") {
+      math_callees_.insert(item.callee_bits);
+    }
   }
   manifest.at("counters").get_to(module.counters);
   for (const json& symbol : manifest.at("definitions")) {
@@ -63,6 +67,19 @@ const ModuleMeanings::Module& ModuleMeanings::module_at(abi::Offset record) {
     throw Error(
         fmt::format("the program overwrote the description of its counters ({})", error.what()));
   }
+}
+
+void ModuleMeanings::read_new_modules() {
+  std::set<abi::Offset> seen;
+  for (abi::Offset record = mapping_->header().first_record;
+       record != 0 && seen.insert(record).second;
+       record = mapping_->view<abi::ModuleRecord>(record).front().next) {
+    module_at(record);
+  }
+}
+
+bool ModuleMeanings::is_math_call(std::uint64_t marker) const {
+  return (marker & abi::kInUncountedCall) != 0 && math_callees_.contains(marker & abi::kCalleeMask);
 }
 
 ModuleMeanings::Counter ModuleMeanings::counter(abi::Offset record, std::size_t number) {

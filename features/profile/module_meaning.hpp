@@ -34,6 +34,12 @@ class ModuleMeanings {
   /// The uncounted function that the low bits of a marker name. Empty for a counted one.
   [[nodiscard]] std::string callee_of(std::uint64_t marker) const;
 
+  /// The next two know the modules that the program had entered at the last call of this.
+  void read_new_modules();
+  [[nodiscard]] bool has_kernel(KernelId id) const { return kernel_ids_.contains(id); }
+  /// Whether the marker is that of a call which is tallied by name.
+  [[nodiscard]] bool is_math_call(std::uint64_t marker) const;
+
  private:
   struct Item {
     std::string kind;
@@ -66,6 +72,8 @@ class ModuleMeanings {
   std::map<abi::Offset, Module> modules_;
   std::set<std::string> counted_symbols_;
   std::map<std::uint64_t, std::string> callees_;
+  std::set<KernelId> kernel_ids_;
+  std::set<std::uint64_t> math_callees_;
 };
 
 }  // namespace roofline::profile

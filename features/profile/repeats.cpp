@@ -40,7 +40,15 @@ CountedRun median_of(std::vector<CountedRun> runs) {
     }
   }
   CountedRun median = runs[runs.size() / 2];
-  for (const auto& [id, versions] : kernels) {
+  for (const CountedRun& run : runs) {
+    median.of_machine_code.insert(run.of_machine_code.begin(), run.of_machine_code.end());
+  }
+  for (auto& [id, versions] : kernels) {
+    // Machine code may have been found too late in some runs.
+    const auto is_unknown = [](const Kernel* own) { return !own->work.unknown_because.empty(); };
+    if (!std::ranges::all_of(versions, is_unknown)) {
+      std::erase_if(versions, is_unknown);
+    }
     median.kernels[id] = median_of(versions, [](Kernel& kernel) -> Kernel& { return kernel; });
   }
   median.regions.clear();

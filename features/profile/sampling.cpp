@@ -49,6 +49,7 @@ bool is_warming_up(const Mapping& mapping, const abi::Slot& slot, KernelId kerne
 struct Sighting {
   void take(const Mapping& mapping) {
     markers.clear();
+    threads.clear();
     regions.clear();
     for (const abi::Slot& slot : mapping.used_slots()) {
       if (slot.thread == 0) {
@@ -56,6 +57,7 @@ struct Sighting {
       }
       const std::uint64_t marker = slot.marker.load(std::memory_order_relaxed);
       markers.push_back(is_warming_up(mapping, slot, marker & abi::kIdMask) ? kWarmingUp : marker);
+      threads.push_back({slot.thread, markers.back()});
       const std::size_t depth = std::min<std::size_t>(slot.open.depth, abi::kDeepestRegion);
       for (std::size_t i = 0; i < depth; ++i) {
         regions.push_back(slot.open.ids[i] | (marker & abi::kInUncountedCall));
@@ -64,6 +66,7 @@ struct Sighting {
   }
 
   std::vector<std::uint64_t> markers;
+  std::vector<MarkedThread> threads;
   std::vector<std::uint64_t> regions;
 };
 
@@ -126,7 +129,7 @@ void leave_out_warm_up(const Harvest& harvest, std::uint64_t calls, CountedRun& 
 }  // namespace
 
 CountedRun watch_counted_run(const Mapping& mapping, Clock::time_point start,
-                             const std::function<bool()>& is_running) {
+                             const std::function<bool()>& is_running, MachineCode* machine_code) {
   constexpr int kSamplesBetweenChecks = 16;
   const PreciseSleeps precise;
   // Uneven gaps keep the samples from falling into step with the program's own rhythm.
@@ -139,10 +142,13 @@ CountedRun watch_counted_run(const Mapping& mapping, Clock::time_point start,
   TimeTally region_times;
   Sighting seen;
   Clock::time_point previous = start;
+  double held_seconds = 0;
   const auto add_sample = [&] {
     const Clock::time_point now = Clock::now();
-    const double gap = Seconds(now - std::exchange(previous, now)).count();
-    kernel_times.add_sample(gap, seen.markers);
+    const double gap =
+        Seconds(now - std::exchange(previous, now)).count() - std::exchange(held_seconds, 0);
+    machine_code != nullptr ? machine_code->add_sample(gap, seen.threads, kernel_times)
+                            : kernel_times.add_sample(gap, seen.markers);
     region_times.add_sample(gap, seen.regions);
     return Seconds(now - start).count();
   };
@@ -152,18 +158,34 @@ CountedRun watch_counted_run(const Mapping& mapping, Clock::time_point start,
     if (sample % kSamplesBetweenChecks == 0) {
       harvest.take_ended();
     }
-    std::this_thread::sleep_for(
-        Seconds(mean_gap(elapsed, seen.markers.size() < cpus) * jitter(random)));
+    // A sample of machine code that has no copy stops its thread.
+    const bool is_free =
+        seen.markers.size() < cpus && (machine_code == nullptr || !machine_code->has_hot_code());
+    const double gap = mean_gap(elapsed, is_free) * jitter(random);
+    if (machine_code != nullptr) {
+      held_seconds = machine_code->serve(gap);
+    } else {
+      std::this_thread::sleep_for(Seconds(gap));
+    }
   }
   seen = {};
-  CountedRun run{.seconds = add_sample(),
-                 .waiting_seconds = kernel_times.waiting_seconds(),
-                 .outside_seconds = kernel_times.outside_seconds()};
+  CountedRun run{.seconds = add_sample()};
   harvest.take_rest();
   run.kernels = harvest.meanings.kernels_of(harvest.counts);
+  if (machine_code != nullptr) {
+    for (auto& [id, kernel] : machine_code->finish(kernel_times, harvest.teams, run.warnings)) {
+      run.of_machine_code.insert(id);
+      run.kernels[id] = std::move(kernel);
+    }
+  }
+  run.waiting_seconds = kernel_times.waiting_seconds();
+  run.outside_seconds = kernel_times.outside_seconds();
   add_times(kernel_times, harvest.meanings, run.kernels);
   for (auto& [id, kernel] : run.kernels) {
     harvest.teams.complete(id, kernel.time);
+    if (run.of_machine_code.contains(id)) {
+      machine_code->extrapolate(id, kernel);
+    }
   }
   run.regions =
       harvest.regions.finish(harvest.meanings, region_times.timings(), run.kernels, run.warnings);
@@ -173,6 +195,11 @@ CountedRun watch_counted_run(const Mapping& mapping, Clock::time_point start,
   }
   leave_out_warm_up(harvest, mapping.warm_up_calls(), run);
   std::erase_if(run.kernels, [](const auto& entry) { return !did_anything(entry.second); });
+  std::erase_if(run.of_machine_code, [&](KernelId id) { return !run.kernels.contains(id); });
+  if (mapping.warm_up_calls() > 0 && !run.of_machine_code.empty()) {
+    run.warnings.emplace_back(
+        "--warmup leaves out no calls of machine code that roofline's compilers did not build");
+  }
   return run;
 }
 

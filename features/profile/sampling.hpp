@@ -4,12 +4,14 @@
 #include <chrono>
 #include <functional>
 
+#include "features/profile/machine_code.hpp"
 #include "features/profile/region_tally.hpp"
 
 namespace roofline::profile {
 
 struct CountedRun {
   Kernels kernels;  ///< Those that did work or were seen by a sample.
+  std::set<KernelId> of_machine_code;
   std::vector<CountedRegion> regions;
   double seconds = 0;
   double waiting_seconds = 0;
@@ -18,7 +20,8 @@ struct CountedRun {
 };
 
 /// Samples the threads' markers until `is_running` says no, and then reads the counters.
+/// `machine_code` may be null.
 CountedRun watch_counted_run(const Mapping& mapping, std::chrono::steady_clock::time_point start,
-                             const std::function<bool()>& is_running);
+                             const std::function<bool()>& is_running, MachineCode* machine_code);
 
 }  // namespace roofline::profile

@@ -155,13 +155,11 @@ std::uint64_t Simulation::go_on_in_loop(Thread& thread, abi::Ring& ring) {
   return phase == Phase::passing ? trips >> sample_.shift : accesses;
 }
 
-std::uint64_t Simulation::take_turn(std::size_t index, std::int32_t process, abi::Ring& ring) {
+std::uint64_t Simulation::take_turn(std::size_t index, int core, std::int32_t process,
+                                    abi::Ring& ring) {
   auto found = threads_.find(index);
   if (found == threads_.end()) {
-    found = threads_
-                .emplace(index,
-                         Thread{hierarchy_.core(static_cast<int>(index)), cache::LoopWalk(sample_)})
-                .first;
+    found = threads_.emplace(index, Thread{hierarchy_.core(core), cache::LoopWalk(sample_)}).first;
   }
   Thread& thread = found->second;
   // High address bits keep the memory of different processes apart. They also pick cache sets, so

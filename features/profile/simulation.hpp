@@ -25,8 +25,9 @@ class Simulation {
  public:
   Simulation(const Device& device, cache::LineSample sample);
 
-  /// Takes a turn's worth from a thread's ring. Returns how much that was.
-  std::uint64_t take_turn(std::size_t thread, std::int32_t process, abi::Ring& ring);
+  /// Takes a turn's worth from a thread's ring. Returns how much that was. Rings with the same
+  /// `core` share their private caches.
+  std::uint64_t take_turn(std::size_t thread, int core, std::int32_t process, abi::Ring& ring);
 
   [[nodiscard]] bool is_in_a_loop(std::size_t thread) const;
 

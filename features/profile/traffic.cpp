@@ -2,10 +2,9 @@
 #include "features/profile/traffic.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
-#include <thread>
 
+#include "features/profile/copy_reader.hpp"
 #include "features/profile/harvest.hpp"
 #include "features/profile/precise_sleeps.hpp"
 
@@ -46,11 +45,17 @@ void set_no_traffic(Workload& work, const Device& device) {
 void carry_over(const TrafficByKernel& traffic, KernelId id, const Device& device, Workload& work) {
   const double requested = requested_bytes(work);
   const auto found = traffic.find(id);
+  if (!work.unknown_because.empty()) {
+    return;
+  }
   if (requested == 0) {
     set_no_traffic(work, device);
     work.footprint = 0;
   } else if (found == traffic.end() || !stands_for(found->second, requested)) {
-    work.traffic_note = "the second run took another path, and did too little of the same work";
+    work.traffic_note =
+        work.counted_share
+            ? "the second run counted too little of it"
+            : "the second run took another path, and did too little of the same work";
   } else if (is_uneven(found->second)) {
     work.traffic_note = "its accesses keep to a few cache sets, which needs --traffic exact";
   } else {
@@ -66,8 +71,9 @@ void carry_over(const TrafficByKernel& traffic, KernelId id, const Device& devic
       work.footprint = std::min(*simulated.footprint, requested);
     }
     const bool is_scaled = std::abs(scale - 1) > kSameWork;
-    work.traffic_note =
-        is_scaled ? "traffic is scaled: the second run did another amount of work" : "";
+    work.traffic_note = is_scaled && !work.counted_share
+                            ? "traffic is scaled: the second run did another amount of work"
+                            : "";
     work.traffic_origin =
         is_scaled || !simulated.error.empty() ? Origin::estimated : Origin::simulated;
   }
@@ -100,14 +106,15 @@ void carry_over(const Kernels& kernels, const Device& device, CountedRegion& reg
 }  // namespace
 
 TrafficByKernel watch_traffic_run(const Mapping& mapping, const Device& device,
-                                  cache::LineSample sample,
-                                  const std::function<bool()>& is_running) {
+                                  cache::LineSample sample, const std::function<bool()>& is_running,
+                                  MachineCode* machine_code) {
   // Reading right behind the writer would pull its cache lines back and forth.
   constexpr std::uint64_t kWorthATurn = 256;
   constexpr int kTurnsBetweenChecks = 64;
   const PreciseSleeps precise;
   Simulation simulation(device, sample);
   Harvest harvest(mapping);
+  CopyReader copies(machine_code, mapping, simulation);
   const auto ring_of = [&](const abi::Slot& slot) -> abi::Ring* {
     return slot.ring != 0 ? &mapping.view<abi::Ring>(slot.ring).front() : nullptr;
   };
@@ -117,15 +124,14 @@ TrafficByKernel watch_traffic_run(const Mapping& mapping, const Device& device,
     for (std::size_t index = 0; index < slots.size(); ++index) {
       abi::Ring* ring = ring_of(slots[index]);
       if (ring != nullptr && (of_the_living || !is_alive(slots[index].process))) {
-        done += simulation.take_turn(index, slots[index].process, *ring);
+        done += simulation.take_turn(index, static_cast<int>(index), slots[index].process, *ring);
       }
     }
     return done;
   };
   for (int turn = 1; turn % 4 != 0 || is_running(); ++turn) {
-    if (take_turns(true) < kWorthATurn) {
-      std::this_thread::sleep_for(std::chrono::microseconds(20));
-    }
+    const bool is_idle = take_turns(true) + copies.take_turns() < kWorthATurn;
+    copies.serve(is_idle ? 20e-6 : 0);
     if (turn % kTurnsBetweenChecks == 0) {
       harvest.take_ended([&](const abi::Slot& slot) {
         const abi::Ring* ring = ring_of(slot);
@@ -139,22 +145,25 @@ TrafficByKernel watch_traffic_run(const Mapping& mapping, const Device& device,
   }
   harvest.take_rest();
   TrafficByKernel traffic;
-  for (const auto& [id, kernel] : harvest.meanings.kernels_of(harvest.counts)) {
+  Kernels kernels = harvest.meanings.kernels_of(harvest.counts);
+  const Kernels of_copies = copies.finish();
+  kernels.insert(of_copies.begin(), of_copies.end());
+  for (const auto& [id, kernel] : kernels) {
     if (const double requested = requested_bytes(kernel.work); requested > 0) {
-      traffic[id] = {requested, simulation.traffic_of(id)};
+      traffic[id] = {requested, simulation.traffic_of(id), of_copies.contains(id)};
     }
   }
   return traffic;
 }
 
-bool same_work(const Kernels& kernels, const TrafficByKernel& traffic) {
+bool same_work(const CountedRun& run, const TrafficByKernel& traffic) {
   double counted = 0;
   double traced = 0;
-  for (const auto& [id, kernel] : kernels) {
-    counted += requested_bytes(kernel.work);
+  for (const auto& [id, kernel] : run.kernels) {
+    counted += run.of_machine_code.contains(id) ? 0 : requested_bytes(kernel.work);
   }
   for (const auto& [id, kernel] : traffic) {
-    traced += kernel.requested_bytes;
+    traced += kernel.is_machine_code ? 0 : kernel.requested_bytes;
   }
   return std::abs(counted - traced) <= kSameWork * counted;
 }

@@ -12,17 +12,20 @@ namespace roofline::profile {
 struct TracedKernel {
   double requested_bytes = 0;
   SimulatedTraffic traffic;
+  bool is_machine_code = false;
 };
 
 using TrafficByKernel = std::map<KernelId, TracedKernel>;
 
-/// Simulates until `is_running` says no and every access has been read.
+/// Simulates until `is_running` says no and every access has been read. `machine_code` may be
+/// null.
 TrafficByKernel watch_traffic_run(const Mapping& mapping, const Device& device,
-                                  cache::LineSample sample,
-                                  const std::function<bool()>& is_running);
+                                  cache::LineSample sample, const std::function<bool()>& is_running,
+                                  MachineCode* machine_code);
 
-/// Whether the two runs asked for the same bytes in all, to within 1%.
-bool same_work(const Kernels& kernels, const TrafficByKernel& traffic);
+/// Whether the two runs asked for the same bytes in all, to within 1%. Machine code is left out,
+/// since each run counts another part of it.
+bool same_work(const CountedRun& run, const TrafficByKernel& traffic);
 
 /// A kernel that did another amount of work in the traffic run gets its traffic as a ratio to the
 /// bytes that it asked for. One that did too little for that, or that the sample does not do

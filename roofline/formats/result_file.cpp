@@ -92,6 +92,9 @@ void put_work(Json& json, const Workload& work) {
       json["interpreted"]["served_share"][name(level)] = share;
     }
   }
+  if (work.counted_share) {
+    json["counted_share"] = *work.counted_share;
+  }
   json["incomplete"] = !work.uncounted_instructions.empty() || !work.unknown_because.empty();
   if (!work.unknown_because.empty()) {
     json["ops"] = json["operations"] = json["origins"]["ops"] = nullptr;

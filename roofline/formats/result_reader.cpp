@@ -134,6 +134,7 @@ Workload read_work(const Json& json) {
     work.unknown_because = field_or<std::string>(
         json, "unknown_because", unknown.empty() ? "its work is unknown" : unknown.front());
   }
+  work.counted_share = optional_field<double>(json, "counted_share");
   work.chained_steps = counts_at(json, "chained_steps");
   work.product_ops = amounts_at<DType>(json, "product_ops");
   if (!json.contains("product_ops") && has(json, "headroom")) {

@@ -11,6 +11,7 @@ namespace {
 
 constexpr double kBusyShare = 0.75;
 constexpr double kNotableUncountedShare = 0.05;
+constexpr double kNearlyAll = 0.95;
 
 /// The largest few.
 std::string names_of(const std::map<std::string, double>& counts) {
@@ -49,7 +50,7 @@ void add_gpu_notes(const Kernel& kernel, const Placement& placement,
         fmt::format("{} estimated from {} of its {} blocks",
                     work.origin == Origin::estimated ? "its counts are" : "its footprint is",
                     seen.blocks_run, seen.blocks));
-  } else if (work.origin == Origin::estimated) {
+  } else if (work.origin == Origin::estimated && !work.counted_share) {
     notes.emplace_back(
         "its counts are scaled or shared out: the counted launches were not just the timed ones");
   }
@@ -91,6 +92,14 @@ std::vector<std::string> notes_on(const Kernel& kernel, const Placement& placeme
         !program.traffic_remedy.empty() && std::ranges::count(placement.unknown, kNoTraffic) > 0;
     notes.push_back(fmt::format("bound unknown: {}{}", fmt::join(placement.unknown, ", "),
                                 has_remedy ? "; " + program.traffic_remedy : ""));
+  }
+  if (work.counted_share) {
+    notes.push_back(
+        *work.counted_share > kNearlyAll
+            ? "estimated from its machine code, which was counted for over 95% of its time"
+            : fmt::format(
+                  "estimated from its machine code, which was counted for {:.0f}% of its time",
+                  100 * *work.counted_share));
   }
   add_gpu_notes(kernel, placement, notes);
   if (!work.traffic_note.empty()) {

@@ -13,6 +13,7 @@ HOMES = {
     r"^llvm|^LLVM": "features/ir",
     r"hwloc": "microbench",
     r"^xbyak": "targets/x86",
+    r"^Zydis|ZYDIS|^elfutils|^gelf|libdw": "features/x86 features/CMakeLists.txt",
     r"^CLI": "cli",
     r"^benchmark": "cli api/include",
     r"^nanobind": "api/python",

@@ -1,0 +1,50 @@
+// The profiler's view of code that no compiler of ours built, and that is counted as it runs.
+#pragma once
+
+#include <chrono>
+#include <span>
+
+#include "features/profile/module_meaning.hpp"
+#include "features/profile/team_tally.hpp"
+#include "features/profile/time_tally.hpp"
+
+namespace roofline::profile {
+
+/// A thread that has run code from our compilers.
+struct MarkedThread {
+  std::int32_t id = 0;
+  std::uint64_t marker = abi::kOutside;
+};
+
+struct CopyRing {
+  std::size_t number = 0;  ///< It stays the same for this ring.
+  std::int32_t process = 0;
+  std::int32_t thread = 0;
+  abi::Ring* ring = nullptr;
+};
+
+class MachineCode {
+ public:
+  virtual ~MachineCode() = default;
+
+  /// Looks at every thread. The sample reaches `times` later, when it is known which code is hot.
+  virtual void add_sample(double gap_seconds, std::span<const MarkedThread> marked,
+                          TimeTally& times) = 0;
+
+  /// Attends to the program for about that long. Returns for how long it kept it from running.
+  virtual double serve(double seconds) = 0;
+
+  [[nodiscard]] virtual bool has_hot_code() const = 0;
+
+  /// Of the traffic run. One whose process has ended is listed until it has been read.
+  virtual std::vector<CopyRing> rings() = 0;
+
+  /// Leaves the program alone from here on. Has the work that was counted, and no times.
+  virtual Kernels finish(TimeTally& times, TeamTally& teams,
+                         std::vector<std::string>& warnings) = 0;
+
+  /// Extends the counted work to all of the kernel's time.
+  virtual void extrapolate(KernelId id, Kernel& kernel) const = 0;
+};
+
+}  // namespace roofline::profile

@@ -1,0 +1,67 @@
+// What a program's or library's file says about its code: bounds of functions, names and lines.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "features/x86/flow_graph.hpp"
+
+struct Elf;
+struct Dwarf;
+
+namespace roofline::machine_code {
+
+struct SourcePlace {
+  std::string function;  ///< The innermost, if it was inlined.
+  std::string file;
+  int line = 0;
+  int inline_depth = 0;
+};
+
+/// Addresses are those that it was linked for. A file that cannot be read says nothing.
+class ElfFile {
+ public:
+  explicit ElfFile(const std::string& path);
+  ElfFile(const ElfFile&) = delete;
+  ElfFile& operator=(const ElfFile&) = delete;
+  ~ElfFile();
+
+  /// What to add to them, where the file's executable part is mapped at `start` from `offset` on.
+  [[nodiscard]] std::optional<Address> bias(Address start, std::uint64_t offset) const;
+
+  [[nodiscard]] bool has_section(std::string_view name) const;
+  [[nodiscard]] bool defines(std::string_view start_of_symbol);
+
+  /// From its unwinding tables, or else its symbols.
+  std::optional<Range> function_at(Address address);
+
+  /// Demangled, and without parameters. Empty if no symbol covers the address.
+  std::string name_at(Address address);
+
+  /// Nothing without DWARF, or for assembly.
+  std::optional<SourcePlace> source_of(Address address);
+
+ private:
+  struct Symbol {
+    Range range;
+    std::string_view name;
+    int rank;  ///< The lowest is the one that people know.
+  };
+
+  void read_frames();
+  const std::vector<Symbol>& symbols();
+  void add_symbols(Elf* elf);
+  const Symbol* symbol_at(Address address);
+
+  Elf* elf_ = nullptr;
+  Elf* debug_file_ = nullptr;
+  std::optional<Dwarf*> dwarf_;
+  std::vector<Range> frames_;
+  std::optional<std::vector<Symbol>> symbols_;
+};
+
+/// "ns::f<int>" for a mangled name. The suffix of a compiler's clone is dropped.
+std::string function_name(std::string_view symbol);
+
+}  // namespace roofline::machine_code

@@ -1,0 +1,29 @@
+// A piece of machine code that is to be counted: its blocks, their effects, and their kernels.
+#pragma once
+
+#include "features/x86/effect.hpp"
+#include "features/x86/elf_file.hpp"
+#include "features/x86/loops.hpp"
+
+namespace roofline::machine_code {
+
+struct HotCode {
+  explicit HotCode(FlowGraph found);
+
+  /// Whether counting there would tell something: a loop that computes, or that never leaves.
+  /// Branchy code between calls has no place on a roofline, and a copy would slow it most.
+  [[nodiscard]] std::vector<bool> worthwhile_blocks() const;
+
+  /// Without what depends on a multiplier.
+  [[nodiscard]] Workload work_of(int block) const;
+
+  FlowGraph graph;
+  Edges edges;
+  LoopNest nest;
+  std::vector<std::vector<Effect>> effects;  ///< For each block and instruction.
+};
+
+/// The outermost loop around an instruction, found from there. Empty if it is in none.
+FlowGraph loop_around(const Reader& read, Address instruction, Range bounds);
+
+}  // namespace roofline::machine_code

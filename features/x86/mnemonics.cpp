@@ -1,0 +1,160 @@
+// What x86 vector and floating-point mnemonics compute.
+#include "features/x86/mnemonics.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace roofline::machine_code {
+namespace {
+
+struct Row {
+  std::string_view starts;  ///< Of the mnemonic without its "v", separated by spaces.
+  std::optional<Meaning> meaning;
+  std::optional<DType> lane;  ///< Where the suffix does not tell.
+};
+
+// In both tables the first row that matches wins.
+constexpr auto kFloating = std::to_array<Row>({
+    // Complex products are reported as uncounted.
+    {"fmaddc fcmaddc fmulc fcmulc", std::nullopt},
+    {"dpbf16", Meaning{Op::dot, 4, DType::bf16}},
+    {"dpps dppd", Meaning{Op::dot, 2}},
+    {"fmadd fmsub fnmadd fnmsub", Meaning{Op::fma, 2}},
+    {"add sub hadd hsub", Meaning{Op::add}},
+    {"mul scalef", Meaning{Op::mul}},
+    {"div rcp", Meaning{Op::div}},
+    {"sqrt rsqrt", Meaning{Op::sqrt}},
+    {"min max cmp comi ucomi test fpclass range fixupimm movmsk", Meaning{Op::compare}},
+    {"round rndscale reduce getexp getmant", Meaning{Op::convert}},
+    {"shuf perm unpck blend insert extract expand compress", Meaning{Op::shuffle}},
+    {"and or xor", Meaning{Op::logic}},
+});
+
+constexpr auto kInteger = std::to_array<Row>({
+    {"pmaddubsw", Meaning{Op::dot, 4, DType::int8}, DType::int16},
+    {"pmaddwd pdpw", Meaning{Op::dot, 4, DType::int16}, DType::int32},
+    {"pdpb", Meaning{Op::dot, 8, DType::int8}, DType::int32},
+    {"pmadd52", Meaning{Op::fma, 2}, DType::int64},
+    // A sum of absolute differences subtracts and adds in each byte.
+    {"psadbw", Meaning{Op::add, 2}, DType::int8},
+    {"padd psub phadd phsub pavg", Meaning{Op::add}},
+    {"pmultishift", Meaning{Op::shuffle}, DType::int8},
+    {"pmul", Meaning{Op::mul}},
+    {"pcmpestr pcmpistr ptest", Meaning{Op::compare}, DType::int8},
+    {"pcmp pmin pmax phmin pmovmsk pconflict", Meaning{Op::compare}},
+    {"pabs psign", Meaning{Op::sign}},
+    {"pack pmov", Meaning{Op::convert}, DType::int32},
+    {"palignr pslldq psrldq", Meaning{Op::shuffle}, DType::int8},
+    {"pshuf perm punpck pblend pinsr pextr pexpand pcompress align shuf insert extract",
+     Meaning{Op::shuffle}},
+    {"pand por pxor", Meaning{Op::logic}, DType::int64},
+    {"psll psrl psra pshld pshrd prol pror pternlog popcnt plzcnt", Meaning{Op::logic}},
+});
+
+struct Suffix {
+  std::string_view text;
+  Lanes lanes;
+};
+
+constexpr auto kFloatingSuffixes = std::to_array<Suffix>({
+    {"pd", {DType::fp64}},
+    {"ps", {DType::fp32}},
+    {"ph", {DType::fp16}},
+    {"sd", {DType::fp64, false}},
+    {"ss", {DType::fp32, false}},
+    {"sh", {DType::fp16, false}},
+});
+
+constexpr auto kIntegerSuffixes = std::to_array<Suffix>({
+    {"b", {DType::int8}},
+    {"w", {DType::int16}},
+    {"d", {DType::int32}},
+    {"q", {DType::int64}},
+});
+
+struct Product {
+  std::string_view starts;
+  DType input;
+  DType accumulator;
+};
+
+constexpr auto kTileProducts = std::to_array<Product>({
+    {"tdpbf16ps", DType::bf16, DType::fp32},
+    {"tdpfp16ps", DType::fp16, DType::fp32},
+    {"tdpbs tdpbu", DType::int8, DType::int32},
+});
+
+template <class Table>
+auto first_match(const Table& table, std::string_view stem) -> decltype(table.data()) {
+  const auto found = std::ranges::find_if(
+      table, [&](const auto& entry) { return starts_with_any(stem, entry.starts); });
+  return found != table.end() ? &*found : nullptr;
+}
+
+template <class Table>
+std::optional<Lanes> lanes_by_suffix(const Table& table, std::string_view text) {
+  const auto found =
+      std::ranges::find_if(table, [&](const Suffix& entry) { return text.ends_with(entry.text); });
+  return found != table.end() ? std::optional(found->lanes) : std::nullopt;
+}
+
+/// "cvtps2pd" has the lanes of the wider of its floating-point sides.
+VectorMeaning conversion(std::string_view stem) {
+  const std::size_t to = stem.rfind('2');
+  const std::optional<Lanes> source = floating_lanes(stem.substr(0, to));
+  const std::optional<Lanes> result = floating_lanes(stem);
+  const bool widens = source && result && row(result->dtype).bits > row(source->dtype).bits;
+  return {{Op::convert}, (source && !widens ? source : result).value_or(Lanes{DType::fp32})};
+}
+
+}  // namespace
+
+bool starts_with_any(std::string_view text, std::string_view words) {
+  while (!words.empty()) {
+    const std::size_t end = std::min(words.find(' '), words.size());
+    if (text.starts_with(words.substr(0, end))) {
+      return true;
+    }
+    words.remove_prefix(std::min(end + 1, words.size()));
+  }
+  return false;
+}
+
+OpKind VectorMeaning::kind(int register_bits) const {
+  return {.dtype = meaning.input.value_or(lanes.dtype),
+          .op = meaning.op,
+          .width_bits = lanes.packed ? register_bits : 0,
+          .accumulator = meaning.input ? std::optional(lanes.dtype) : std::nullopt};
+}
+
+std::optional<Lanes> floating_lanes(std::string_view mnemonic) {
+  return lanes_by_suffix(kFloatingSuffixes, mnemonic);
+}
+
+std::optional<VectorMeaning> vector_meaning(std::string_view mnemonic) {
+  const std::string_view stem = mnemonic.substr(mnemonic.starts_with('v') ? 1 : 0);
+  if (stem.starts_with("cvt")) {
+    return conversion(stem);
+  }
+  const std::optional<Lanes> floating = floating_lanes(stem);
+  if (const Row* found = floating ? first_match(kFloating, stem) : nullptr) {
+    return found->meaning ? std::optional(VectorMeaning{*found->meaning, *floating}) : std::nullopt;
+  }
+  const Row* found = first_match(kInteger, stem);
+  if (found == nullptr) {
+    return std::nullopt;
+  }
+  // Shuffles of whole halves and quarters have no suffix of a lane.
+  const Lanes by_suffix = lanes_by_suffix(kIntegerSuffixes, stem).value_or(Lanes{DType::int64});
+  return VectorMeaning{*found->meaning, {found->lane.value_or(by_suffix.dtype)}};
+}
+
+std::optional<OpKind> tile_product(std::string_view mnemonic) {
+  const Product* found = first_match(kTileProducts, mnemonic);
+  if (found == nullptr) {
+    return std::nullopt;
+  }
+  return OpKind{.dtype = found->input, .op = Op::matrix, .accumulator = found->accumulator};
+}
+
+}  // namespace roofline::machine_code

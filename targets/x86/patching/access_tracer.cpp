@@ -1,0 +1,211 @@
+// Emits the code that writes a copy's accesses to its thread's ring.
+#include "targets/x86/patching/access_tracer.hpp"
+
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace roofline::x86 {
+namespace {
+
+using namespace Xbyak::util;
+using machine_code::Access;
+using machine_code::Multiplier;
+
+constexpr std::size_t kRing = offsetof(ThreadArea, ring);
+constexpr std::size_t kWritten = kRing + offsetof(abi::Ring, written);
+constexpr std::size_t kRead = kRing + offsetof(abi::Ring, read);
+constexpr std::size_t kEntries = kRing + offsetof(abi::Ring, accesses);
+constexpr int kLineBytes = 1 << abi::kLineShift;
+
+std::size_t table_for(int bytes) {
+  const std::size_t table =
+      std::min<std::size_t>((bytes - 1) >> ThreadArea::kGrainShift, ThreadArea::kTables - 1);
+  return offsetof(ThreadArea, meets_traced_line) +
+         (table * (abi::kPageBytes >> ThreadArea::kGrainShift));
+}
+
+}  // namespace
+
+void prepare_for_tracing(ThreadArea& area, Address address, std::uint64_t traced_lines) {
+  area.pause = {.tv_sec = 0, .tv_nsec = 20'000};
+  area.pause_address = address + offsetof(ThreadArea, pause);
+  const auto is_traced = [&](std::size_t grain) {
+    return (traced_lines >> ((grain << ThreadArea::kGrainShift >> abi::kLineShift) % 64)) & 1U;
+  };
+  for (std::size_t table = 0; table < ThreadArea::kTables; ++table) {
+    for (std::size_t grain = 0; grain < std::size(area.meets_traced_line[table]); ++grain) {
+      area.meets_traced_line[table][grain] = is_traced(grain) | is_traced(grain + table);
+    }
+  }
+}
+
+void AccessTracer::trace(const machine_code::Instruction& instruction,
+                         const machine_code::Effect& effect, std::uint64_t kernel, bool& has_rcx) {
+  for (const Access& access : effect.accesses) {
+    // Thread-local variables and pushed registers stay in L1.
+    if (access.place.segment == ZYDIS_REGISTER_FS ||
+        instruction.decoded.meta.category == ZYDIS_CATEGORY_PUSH ||
+        instruction.decoded.meta.category == ZYDIS_CATEGORY_POP) {
+      continue;
+    }
+    const std::uint64_t tag = kernel | (access.is_written ? abi::kWrite : 0) |
+                              (access.is_non_temporal ? abi::kNonTemporal : 0);
+    const std::uint64_t bytes = std::clamp<int>(access.bytes, 1, abi::kMostAccessBytes);
+    out_->save(rcx, std::exchange(has_rcx, true));
+    if (access.shape == Access::Shape::single) {
+      trace_single(access, instruction.end(), tag | bytes);
+    } else if (access.shape == Access::Shape::gathered) {
+      trace_gathered(access, effect.multiplier, tag | bytes);
+    } else {
+      trace_range(access, effect.multiplier, tag | kLineBytes);
+    }
+    out_->restore(rcx);
+  }
+}
+
+// None of this changes the flags.
+void AccessTracer::trace_single(const Access& access, Address next, std::uint64_t tag) {
+  CopyAssembler& out = *out_;
+  out.load_address(rcx, access.place, next);
+  static_assert(ThreadArea::kGrainShift == 4);
+  out.lea(ecx, ptr[rcx * 8]);
+  out.lea(ecx, ptr[rcx + rcx]);
+  out.movzx(ecx, ch);
+  out.at_area().movzx(ecx, byte[rcx + table_for(static_cast<int>(tag & abi::kBytesMask))]);
+  out.dw(0x05E3);  // jrcxz, over the next jump.
+  rare_paths_.push_back({out.new_mark(), out.new_mark(), out.state(), access.place, next, tag});
+  out.jump_to(rare_paths_.back().start);
+  out.put_mark(rare_paths_.back().back);
+}
+
+void AccessTracer::emit_rare_paths() {
+  CopyAssembler& out = *out_;
+  for (const RarePath& path : rare_paths_) {
+    out.put_mark(path.start);
+    out.set_state(path.state);
+    out.reload(rcx);
+    out.save(rdx);
+    out.load_address(rdx, path.place, path.next);
+    out.save_flags();
+    wait_for_room(1);
+    put(0, path.tag);
+    publish(1);
+    out.restore_flags();
+    out.restore(rdx);
+    out.jump_to(path.back);
+  }
+}
+
+void AccessTracer::trace_gathered(const Access& access, const Multiplier& mask, std::uint64_t tag) {
+  CopyAssembler& out = *out_;
+  out.save(rdx);
+  out.load_address(rdx, access.place, 0);
+  out.at_area().mov(ptr[in_area(offsetof(ThreadArea, gather_base))], rdx);
+  out.at_area().vmovups(ptr[in_area(offsetof(ThreadArea, gather_indices))],
+                        vector_of(access.place.index));
+  out.save_flags();
+  out.load_mask(mask);
+  out.at_area().mov(ptr[in_area(offsetof(ThreadArea, gather_mask))], ecx);
+  wait_for_room(mask.lanes);
+  for (int lane = 0; lane < mask.lanes; ++lane) {
+    const std::size_t index = offsetof(ThreadArea, gather_indices) + (lane * access.index_bits / 8);
+    Xbyak::Label skip;
+    out.at_area().test(dword[in_area(offsetof(ThreadArea, gather_mask))], 1U << lane);
+    out.jz(skip);
+    access.index_bits == 32 ? out.at_area().movsxd(rdx, dword[in_area(index)])
+                            : out.at_area().mov(rdx, ptr[in_area(index)]);
+    out.shl(rdx, std::countr_zero(std::max<unsigned>(1, access.place.scale)));
+    out.at_area().add(rdx, ptr[in_area(offsetof(ThreadArea, gather_base))]);
+    out.mov(ecx, edx);
+    out.shr(ecx, ThreadArea::kGrainShift);
+    out.movzx(ecx, cl);
+    out.at_area().cmp(byte[rcx + table_for(access.bytes)], 0);
+    out.jz(skip);
+    put(0, tag);
+    publish(1);
+    out.L(skip);
+  }
+  out.restore_flags();
+  out.restore(rdx);
+}
+
+/// A string or a tile is handed over as a loop with one stream of whole lines.
+void AccessTracer::trace_range(const Access& access, const Multiplier& count, std::uint64_t tag) {
+  CopyAssembler& out = *out_;
+  const bool is_tile = access.shape == Access::Shape::tile;
+  const auto put_address = [&](int entry, const ZydisDecodedOperandMem& place, std::uint64_t own) {
+    for (const Xbyak::Reg64& changed : {rax, rcx, rdx}) {
+      out.reload(changed);
+    }
+    out.load_address(rdx, place, 0);
+    put(entry, own);
+  };
+  out.save(rdx);
+  out.save_flags();
+  wait_for_room(4);
+  if (is_tile) {
+    out.at_area().movzx(edx, byte[in_area(tile_rows_place(count.source))]);
+  } else {
+    out.reload(rcx);
+    out.lea(rdx, ptr[(rcx * access.bytes) + (kLineBytes - 1)]);
+    out.shr(rdx, abi::kLineShift);
+  }
+  put(0, abi::kLoopTag);
+  out.mov(edx, 1);
+  put(1, 0);
+  ZydisDecodedOperandMem first = access.place;
+  first.index = ZYDIS_REGISTER_NONE;
+  put_address(2, first, tag | (!is_tile && access.is_written ? abi::kBulk : 0));
+  ZydisDecodedOperandMem stride = access.place;
+  stride.base = ZYDIS_REGISTER_NONE;
+  stride.disp.value = is_tile ? 0 : kLineBytes;
+  put_address(3, stride, 0);
+  publish(4);
+  out.restore_flags();
+  out.restore(rdx);
+}
+
+/// It changes RAX, RCX and the flags.
+void AccessTracer::wait_for_room(int entries) {
+  CopyAssembler& out = *out_;
+  Xbyak::Label again;
+  Xbyak::Label done;
+  out.L(again);
+  out.at_area().mov(rcx, ptr[in_area(kWritten)]);
+  out.at_area().sub(rcx, ptr[in_area(kRead)]);
+  out.cmp(rcx, abi::kRingAccesses - entries);
+  out.jbe(done);
+  for (const Xbyak::Reg64& changed : {rdi, rsi, r11}) {
+    out.save(changed);
+  }
+  out.at_area().mov(rdi, ptr[in_area(offsetof(ThreadArea, pause_address))]);
+  out.xor_(esi, esi);
+  out.mov(eax, SYS_nanosleep);
+  out.syscall();
+  for (const Xbyak::Reg64& changed : {rdi, rsi, r11}) {
+    out.restore(changed);
+  }
+  out.jmp(again);
+  out.L(done);
+}
+
+/// With the address in RDX. It changes RAX, RCX and the flags.
+void AccessTracer::put(int entry, std::uint64_t tag) {
+  CopyAssembler& out = *out_;
+  out.at_area().mov(ecx, ptr[in_area(kWritten)]);
+  out.add(ecx, entry);
+  out.and_(ecx, abi::kRingAccesses - 1);
+  out.shl(ecx, std::countr_zero(sizeof(abi::Access)));
+  out.at_area().mov(ptr[rcx + kEntries + offsetof(abi::Access, address)], rdx);
+  out.mov(rax, tag);
+  out.at_area().mov(ptr[rcx + kEntries + offsetof(abi::Access, tag)], rax);
+}
+
+void AccessTracer::publish(int entries) {
+  out_->at_area().add(qword[in_area(kWritten)], entries);
+}
+
+}  // namespace roofline::x86

@@ -1,0 +1,53 @@
+// Emits the code that writes a copy's accesses to its thread's ring, for the cache simulator.
+#pragma once
+
+#include "targets/x86/patching/copy_assembler.hpp"
+
+namespace roofline::x86 {
+
+class AccessTracer {
+ public:
+  explicit AccessTracer(CopyAssembler& out) : out_(&out) {}
+
+  /// Before the instruction. `has_rcx` says that the area has its value, and is kept up to date.
+  void trace(const machine_code::Instruction& instruction, const machine_code::Effect& effect,
+             std::uint64_t kernel, bool& has_rcx);
+
+  /// After all else.
+  void emit_rare_paths();
+
+ private:
+  struct RarePath {
+    CopyAssembler::Mark start;
+    CopyAssembler::Mark back;
+    Waypoint state;
+    ZydisDecodedOperandMem place;
+    Address next;
+    std::uint64_t tag;
+  };
+
+  void trace_single(const machine_code::Access& access, Address next, std::uint64_t tag);
+  void trace_gathered(const machine_code::Access& access, const machine_code::Multiplier& mask,
+                      std::uint64_t tag);
+  void trace_range(const machine_code::Access& access, const machine_code::Multiplier& count,
+                   std::uint64_t tag);
+  void wait_for_room(int entries);
+  void put(int entry, std::uint64_t tag);
+  void publish(int entries);
+
+  CopyAssembler* out_;
+  std::vector<RarePath> rare_paths_;
+};
+
+/// Fills in what that code reads. The program sees the area at `address`.
+void prepare_for_tracing(ThreadArea& area, Address address, std::uint64_t traced_lines);
+
+// The layout of a tile configuration: Intel SDM volume 2, LDTILECFG.
+inline std::size_t tile_rows_place(ZydisRegister tile) {
+  return offsetof(ThreadArea, tile_configuration) + 48 + ZydisRegisterGetId(tile);
+}
+inline std::size_t tile_row_bytes_place(ZydisRegister tile) {
+  return offsetof(ThreadArea, tile_configuration) + 16 + (2 * ZydisRegisterGetId(tile));
+}
+
+}  // namespace roofline::x86

@@ -1,0 +1,79 @@
+// A copy of hot code that counts what it does, and tells the sampler which kernel it is in.
+//
+// Calls and system calls are not copied: the copy jumps to the original one. So every return
+// address is the original's, and unwinding, exceptions and garbage collectors never meet the copy.
+#pragma once
+
+#include <sys/user.h>
+
+#include <map>
+
+#include "targets/x86/patching/copy_assembler.hpp"
+#include "targets/x86/patching/copy_plan.hpp"
+
+namespace roofline::x86 {
+
+using Registers = user_regs_struct;
+using WorkByPlace = std::map<PlaceNumber, Workload>;
+/// For each vertex, the threads that were put there less those that were taken from there.
+using Arrivals = std::map<int, std::int64_t>;
+
+struct CopySettings {
+  std::vector<PlaceNumber> places;  ///< For each block.
+  std::size_t first_counter = 0;
+  /// For each block, its kernel's id. Empty unless accesses are to be traced.
+  std::vector<std::uint64_t> traced_kernels;
+};
+
+class CountedCopy {
+ public:
+  CountedCopy(const machine_code::HotCode& code, const std::vector<Entry>& entries,
+              const CopySettings& settings);
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::size_t end_of_counters() const { return end_of_counters_; }
+  [[nodiscard]] machine_code::Range range() const { return {start_, start_ + size_}; }
+
+  /// Where it may start, to be within reach of all that it refers to.
+  [[nodiscard]] machine_code::Range possible_starts() const;
+  /// Its bytes for that start. It can be called once.
+  std::vector<std::uint8_t> settle_at(Address start);
+  [[nodiscard]] Address entry(std::size_t number) const { return start_ + entries_[number]; }
+
+  /// Moves a stopped thread from the original to the copy. False if it is at no copied instruction.
+  bool move_in(Registers& registers, ThreadArea& area, Arrivals& arrivals) const;
+  /// Moves one from anywhere in the copy to the original, with the program's own registers.
+  void move_out(Registers& registers, ThreadArea& area, Arrivals& arrivals) const;
+
+  void add_work(const ThreadArea& area, const Arrivals& arrivals, WorkByPlace& work) const;
+
+ private:
+  class Writer;
+
+  struct Share {
+    PlaceNumber place;
+    Workload work;
+  };
+  struct Landing {
+    Waypoint waypoint;
+    PlaceNumber place;
+  };
+
+  Address start_ = 0;
+  std::size_t size_ = 0;
+  std::vector<std::uint8_t> bytes_;
+  std::vector<Relocation> relocations_;
+  std::vector<Waypoint> waypoints_;
+  std::vector<std::size_t> entries_;
+  std::map<Address, Landing> landings_;
+  machine_code::Range original_;
+
+  std::size_t first_counter_;
+  std::size_t end_of_counters_;
+  FlowCounters flow_;
+  std::vector<int> block_of_node_;
+  std::vector<Share> of_blocks_;
+  std::vector<Share> of_multipliers_;  ///< Their counters follow the flow's.
+};
+
+}  // namespace roofline::x86

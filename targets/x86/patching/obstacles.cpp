@@ -1,0 +1,107 @@
+// What makes it unsafe to stop a process, or to patch a piece of its code.
+#include "targets/x86/patching/obstacles.hpp"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "features/x86/mnemonics.hpp"
+#include "roofline/formats/files.hpp"
+#include "targets/x86/patching/proc_files.hpp"
+
+namespace roofline::x86 {
+namespace {
+
+/// It shows as a library, or linked into the program.
+struct Runtime {
+  std::string_view libraries;  ///< Starts of names, separated by spaces.
+  std::string_view symbol;
+};
+
+constexpr Runtime kLeakSanitizer = {"libasan. liblsan. libclang_rt.asan", "__lsan_do_leak_check"};
+// These move their generated code, or read what it holds.
+constexpr auto kCollectors = std::to_array<Runtime>({{"libjvm. libj9vm", "JNI_CreateJavaVM"},
+                                                     {"libnode. libv8.", "_ZN2v87Isolate"},
+                                                     {"libmozjs libxul.", "_ZN2js3jit"}});
+
+bool has(const Runtime& runtime, pid_t thread, const AddressSpace& space, Catalogue& catalogue) {
+  std::error_code ignored;
+  const std::string program =
+      std::filesystem::read_symlink(fmt::format("/proc/{}/exe", thread), ignored);
+  return std::ranges::any_of(space.segments(), [&](const Segment& segment) {
+    if (segment.permissions[2] != 'x' || segment.inode == 0) {
+      return false;
+    }
+    return segment.path == program
+               ? catalogue.file_of(thread, segment)->defines(runtime.symbol)
+               : machine_code::starts_with_any(segment.path.substr(segment.path.rfind('/') + 1),
+                                               runtime.libraries);
+  });
+}
+
+bool has_limited_memory(pid_t process) {
+  rlimit limit{};
+  return prlimit(process, RLIMIT_AS, nullptr, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY &&
+         limit.rlim_cur < std::stoull("0" + status_field(process, "VmSize")) * 1024 + (256 << 20);
+}
+
+}  // namespace
+
+std::optional<std::string> obstacle_to_sampling(pid_t thread, const AddressSpace& space,
+                                                Catalogue& catalogue) {
+  if (has(kLeakSanitizer, thread, space, catalogue)) {
+    return "it has LeakSanitizer, which needs ptrace for itself";
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> obstacle_to_patching(pid_t thread, const AddressSpace& space,
+                                                const CodeOrigin& origin, Catalogue& catalogue) {
+  const Segment& segment = origin.segment;
+  if (segment.path == "[vdso]") {
+    return "it is the kernel's code";
+  }
+  if (segment.permissions != "r-xp" || segment.path.starts_with("/memfd:")) {
+    return "its memory is writable or shared, so that it could be rewritten unseen";
+  }
+  if (segment.inode == 0 && std::ranges::any_of(kCollectors, [&](const Runtime& runtime) {
+        return has(runtime, thread, space, catalogue);
+      })) {
+    return "its runtime moves and reads the code that it generates";
+  }
+  if (origin.file != nullptr && origin.file->has_section("__rseq_cs")) {
+    return "its file has restartable sequences, which only work where they are";
+  }
+  for (const char* field : {"Seccomp", "Seccomp_filters"}) {
+    if (status_field(thread, field) != status_field(getpid(), field)) {
+      return "the program filters its own system calls";
+    }
+  }
+  if (has_limited_memory(thread)) {
+    return "the program is near its limit of memory (ulimit -v)";
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> why_not_attached(pid_t thread, int failure) {
+  if (status_field(thread, "VmSize").empty()) {
+    return std::nullopt;
+  }
+  int scope = 0;
+  std::ifstream("/proc/sys/kernel/yama/ptrace_scope") >> scope;
+  if (const std::string tracer = status_field(thread, "TracerPid"); tracer != "0") {
+    return "it is traced already, as by a debugger";
+  }
+  if (scope > 1) {
+    return "the system forbids ptrace; allow it with: sysctl kernel.yama.ptrace_scope=1";
+  }
+  return fmt::format(
+      "ptrace failed ({}); a container must allow it (docker run --cap-add=SYS_PTRACE), and the "
+      "program must not be set-user-ID or make itself undumpable",
+      system_message(failure));
+}
+
+}  // namespace roofline::x86

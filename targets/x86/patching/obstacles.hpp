@@ -1,0 +1,20 @@
+// What makes it unsafe to stop a process, or to patch a piece of its code. Each cause reads on from
+// "not counted, since".
+#pragma once
+
+#include "targets/x86/patching/code_origin.hpp"
+
+namespace roofline::x86 {
+
+/// Why it should not even be sampled.
+std::optional<std::string> obstacle_to_sampling(pid_t thread, const AddressSpace& space,
+                                                Catalogue& catalogue);
+
+std::optional<std::string> obstacle_to_patching(pid_t thread, const AddressSpace& space,
+                                                const CodeOrigin& origin, Catalogue& catalogue);
+
+/// For a thread that could not be attached: the likely cause and what to allow, unless it is
+/// ending.
+std::optional<std::string> why_not_attached(pid_t thread, int failure);
+
+}  // namespace roofline::x86

@@ -1,0 +1,91 @@
+// The counted copies in one process: putting them in, taking them out, and reading their counts.
+#pragma once
+
+#include <list>
+#include <memory>
+
+#include "features/profile/mapping.hpp"
+#include "targets/x86/patching/counted_copy.hpp"
+#include "targets/x86/patching/entries.hpp"
+#include "targets/x86/patching/thread_areas.hpp"
+
+namespace roofline::x86 {
+
+using profile::KernelId;
+
+class PatchedProcess {
+ public:
+  /// With lines to trace, its copies write their accesses to rings.
+  PatchedProcess(Tracer& tracer, std::uint64_t traced_lines)
+      : tracer_(&tracer), traced_lines_(traced_lines) {}
+
+  /// The program's own bytes, without our jumps.
+  [[nodiscard]] std::vector<std::uint8_t> read(pid_t thread, Address start,
+                                               std::size_t bytes) const;
+
+  /// `kernels` has one for each block, and `threads` are all, stopped. Returns false if that is
+  /// worth another try, and throws if it is not.
+  bool install(const machine_code::HotCode& code, const std::vector<KernelId>& kernels,
+               const std::vector<TracedThread*>& threads);
+
+  /// Puts back the original of each copy that has code in the range. Its counts are kept.
+  void withdraw(Range range, const std::vector<TracedThread*>& threads);
+  /// Gives a forked child the program's own code and registers.
+  void restore_in(TracedThread& child) const;
+
+  [[nodiscard]] bool has_copy_in(Range range) const;
+  [[nodiscard]] bool has_copy_of(Range span) const;
+  /// The spans of the copies whose originals are in no file.
+  [[nodiscard]] std::vector<Range> generated_code() const;
+  [[nodiscard]] Tracer::Following following() const;
+
+  /// Throws if it can have no area. It must then not meet a copy.
+  void add_thread(TracedThread& thread);
+  void remove_thread(TracedThread& thread);
+
+  /// The kernel whose copy it is in, or 0.
+  [[nodiscard]] KernelId kernel_of(pid_t thread) const;
+  [[nodiscard]] bool is_in_copy(Address address) const;
+  /// The kernel that an instruction on the way into or out of a copy is counted with, or 0.
+  [[nodiscard]] KernelId kernel_on_the_way(Address address) const;
+
+  enum class Move : std::uint8_t { no_copy, moved, code_has_changed };
+  Move move_in(TracedThread& thread);
+  void move_out(TracedThread& thread);
+
+  [[nodiscard]] std::span<const ThreadAreas::Seat> seats() const;
+  /// For each seat.
+  [[nodiscard]] std::vector<std::map<KernelId, Workload>> work() const;
+
+ private:
+  struct Installed {
+    CountedCopy copy;
+    Range span;
+    std::vector<std::uint8_t> original;  ///< Of the span.
+    std::vector<Patch> patches;
+    std::map<Address, KernelId> on_the_way;
+    bool is_generated = false;
+    bool is_live = true;
+    std::map<std::size_t, Arrivals> arrivals;  ///< By seat.
+  };
+
+  RemoteCall calls_by(TracedThread& thread);
+  void seat_all(const std::vector<TracedThread*>& threads, TracedThread& caller,
+                const AddressSpace& space);
+  CopySettings settings_for(const std::vector<KernelId>& kernels);
+  void put_in(Installed& installed, TracedThread& caller, AddressSpace& space);
+  void move_out_of(Installed& installed, TracedThread& thread);
+  static void restore(const Installed& installed, const Memory& memory);
+  [[nodiscard]] bool is_intact(const Installed& installed, pid_t thread) const;
+
+  Tracer* tracer_;
+  std::uint64_t traced_lines_;
+  Address system_call_ = 0;  ///< Of such an instruction.
+  std::unique_ptr<ThreadAreas> areas_;
+  EntryChooser entries_;
+  std::list<Installed> copies_;
+  std::vector<KernelId> kernels_ = {0};  ///< By the number of their place.
+  std::size_t counters_used_ = 0;
+};
+
+}  // namespace roofline::x86

@@ -1,0 +1,67 @@
+// What /proc says about another process.
+#include "targets/x86/patching/proc_files.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <iterator>
+#include <sstream>
+
+#include "roofline/parse.hpp"
+
+namespace roofline::x86 {
+
+std::string read_proc_file(pid_t id, std::string_view name) {
+  std::string text;
+  const int file = open(fmt::format("/proc/{}/{}", id, name).c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) {
+    return text;
+  }
+  std::array<char, 4096> piece{};
+  for (ssize_t size = read(file, piece.data(), piece.size()); size > 0;
+       size = read(file, piece.data(), piece.size())) {
+    text.append(piece.data(), size);
+  }
+  close(file);
+  return text;
+}
+
+char state_of_thread(pid_t process, pid_t thread) {
+  const std::string text = read_proc_file(process, fmt::format("task/{}/stat", thread));
+  const std::size_t name_end = text.rfind(") ");
+  const char state = name_end != std::string::npos ? text[name_end + 2] : 'X';
+  return state == 'Z' || state == 'X' ? '\0' : state;
+}
+
+std::string status_field(pid_t id, std::string_view name) {
+  const std::string text = read_proc_file(id, "status");
+  const std::size_t line = text.find(fmt::format("\n{}:", name));
+  if (line == std::string::npos) {
+    return "";
+  }
+  const std::size_t start = line + name.size() + 2;
+  return std::string(trimmed(std::string_view(text).substr(start, text.find('\n', start) - start)));
+}
+
+std::vector<pid_t> threads_of(pid_t process) {
+  std::vector<pid_t> threads;
+  if (DIR* folder = opendir(fmt::format("/proc/{}/task", process).c_str())) {
+    for (const dirent* entry = readdir(folder); entry != nullptr; entry = readdir(folder)) {
+      if (entry->d_name[0] != '.') {
+        threads.push_back(std::stoi(entry->d_name));
+      }
+    }
+    closedir(folder);
+  }
+  return threads;
+}
+
+std::vector<pid_t> children_of(pid_t process, pid_t thread) {
+  std::istringstream list(read_proc_file(process, fmt::format("task/{}/children", thread)));
+  return {std::istream_iterator<pid_t>(list), {}};
+}
+
+}  // namespace roofline::x86

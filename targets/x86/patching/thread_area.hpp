@@ -1,0 +1,40 @@
+// What counted copies keep for each thread. They reach it through GS, which Linux programs leave
+// free, so they need neither a register nor the stack. roofline maps the same memory.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <ctime>
+
+#include "features/runtime/abi.hpp"
+
+namespace roofline::x86 {
+
+/// Numbers the kernels of a process's copies.
+using PlaceNumber = std::uint32_t;
+inline constexpr PlaceNumber kInNoCopy = 0;
+
+inline constexpr std::size_t kMostCounters = 1 << 16;
+
+struct alignas(abi::kPageBytes) ThreadArea {
+  /// A table has an entry for each 16 bytes of a page.
+  static constexpr unsigned kGrainShift = 4;
+  /// There is one for accesses of up to 16, 32, 48 and 64 bytes.
+  static constexpr std::size_t kTables = 4;
+
+  std::atomic<PlaceNumber> marker;
+  alignas(128) std::uint64_t saved[16];  ///< By the number of the register.
+  std::uint16_t flags;                   ///< AH as `lahf` leaves it, and AL as `seto` does.
+  std::uint32_t gather_mask;
+  std::uint64_t gather_base;
+  alignas(64) std::uint8_t gather_indices[64];
+  alignas(64) std::uint8_t tile_configuration[64];
+  timespec pause;
+  std::uint64_t pause_address;  ///< As the program sees it.
+  std::uint8_t meets_traced_line[kTables][abi::kPageBytes >> kGrainShift];
+  std::uint64_t counters[kMostCounters];
+  abi::Ring ring;
+};
+
+}  // namespace roofline::x86

@@ -1,0 +1,298 @@
+// One process of the program.
+#include "targets/x86/patching/watched_process.hpp"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "roofline/error.hpp"
+#include "targets/x86/patching/obstacles.hpp"
+#include "targets/x86/patching/proc_files.hpp"
+
+namespace roofline::x86 {
+namespace {
+
+using profile::CodeSample;
+
+constexpr Range kEverything = {0, ~Address{0}};
+// Under the least gap between samples, once there is hot code.
+constexpr double kLookSeconds = 0.45e-3;
+constexpr unsigned kUserCode64 = 0x33;
+
+/// The memory whose content or rights it may change.
+std::vector<Range> remapped_by(const user_regs_struct& call) {
+  const Range first = {call.rdi,
+                       call.rdi + call.rsi + kPageBytes - 1 - ((call.rsi - 1) % kPageBytes)};
+  switch (call.orig_rax) {
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+      return call.rdx != (PROT_READ | PROT_EXEC) ? std::vector{first} : std::vector<Range>();
+    case SYS_munmap:
+    case SYS_madvise:
+      return {first};
+    case SYS_mremap:
+      return {first, (call.r10 & MREMAP_FIXED) != 0 ? Range{call.r8, call.r8 + call.rdx} : first};
+    case SYS_mmap:
+      return (call.r10 & MAP_FIXED) != 0 ? std::vector{first} : std::vector<Range>();
+    default:
+      return {};
+  }
+}
+
+}  // namespace
+
+WatchedProcess::WatchedProcess(pid_t id, Surroundings& around)
+    : patched(*around.tracer, around.settings.traced_lines),
+      id_(id),
+      around_(&around),
+      // The traffic run knows what it is after.
+      spots_(id, around.catalogue, around.settings.only ? 1.5 : 3.5) {}
+
+std::optional<std::vector<pid_t>> WatchedProcess::find_threads() {
+  std::map<pid_t, Thread> threads;
+  std::vector<pid_t> children;
+  for (const pid_t id : threads_of(id_)) {
+    threads[id] = std::move(threads_[id]);
+    std::ranges::copy(children_of(id_, id), std::back_inserter(children));
+  }
+  threads_ = std::move(threads);
+  return threads_.empty() ? std::nullopt : std::optional(children);
+}
+
+void WatchedProcess::give_up(const std::string& cause) {
+  std::string name = read_proc_file(id_, "comm");
+  name.erase(name.find_last_not_of('\n') + 1);
+  around_->warnings.insert(
+      fmt::format("the machine code of '{}' is not counted, since {}", name, cause));
+  is_left_alone_ = true;
+}
+
+bool WatchedProcess::look_closer(pid_t id, Thread& thread, std::uint64_t marker) {
+  // One that has slept for long is looked at less often, since there may be thousands.
+  constexpr double kLongestSleep = 10e-3;
+  const double now = around_->now;
+  thread.is_running =
+      !is_left_alone_ && !math_calls_.contains(marker) && state_of_thread(id_, id) == 'R';
+  thread.asleep_since = thread.is_running ? now : thread.asleep_since;
+  thread.next_look =
+      now + std::clamp((now - thread.asleep_since) / 20, kLookSeconds, kLongestSleep);
+  // Its first moments are the loader's.
+  if (!thread.is_running || !std::exchange(thread.has_run, true)) {
+    return false;
+  }
+  const int failure = around_->tracer->interrupt(id_, id);
+  // One that is just ending is refused too, but not for long.
+  constexpr int kMostRefusals = 10;
+  if (failure != 0 && failure != EINTR && ++thread.refusals == kMostRefusals) {
+    if (const std::optional<std::string> cause = why_not_attached(id, failure)) {
+      give_up(*cause);
+    }
+  }
+  return failure == 0;
+}
+
+void WatchedProcess::look(std::map<pid_t, std::uint64_t>& markers) {
+  for (auto& [id, thread] : threads_) {
+    const auto marked = markers.extract(id);
+    const std::uint64_t marker = marked ? marked.mapped() : abi::kOutside;
+    if (const KernelId kernel = patched.kernel_of(id); kernel != 0 || !profile::is_open(marker)) {
+      around_->tally->add({.marker = marker, .kernel = kernel, .is_counted = kernel != 0});
+      thread.asleep_since = around_->now;
+      thread.next_look = std::min(thread.next_look, around_->now + kLookSeconds);
+      idle_system_calls_ = kernel != 0 ? 0 : idle_system_calls_;
+      continue;
+    }
+    const bool stops = around_->now >= thread.next_look && look_closer(id, thread, marker);
+    CodeSample sample = thread.is_running ? thread.latest : CodeSample{};
+    sample.marker = marker;
+    const profile::CodeTally::Ticket ticket = around_->tally->add(sample);
+    if (stops) {
+      thread.tickets.push_back(ticket);
+    }
+  }
+}
+
+void WatchedProcess::check_for_obstacles(pid_t thread) {
+  const std::vector<Segment>& segments = spots_.space().segments();
+  const std::string& spared = around_->settings.spared_library;
+  if (!spared.empty() && std::ranges::count(segments, spared, &Segment::path) > 0) {
+    is_left_alone_ = true;
+  }
+  std::error_code ignored;
+  const std::string program =
+      std::filesystem::read_symlink(fmt::format("/proc/{}/exe", thread), ignored);
+  if (std::exchange(program_, program) != program) {
+    spots_.refresh(thread, around_->now);
+    if (const auto obstacle = obstacle_to_sampling(thread, spots_.space(), around_->catalogue)) {
+      give_up(*obstacle);
+    }
+  }
+}
+
+void WatchedProcess::take_native_sample(TracedThread& thread, CodeSample& sample,
+                                        std::uint64_t marker) {
+  const Address address = thread.registers.rip;
+  sample.kernel = patched.kernel_on_the_way(address);
+  sample.is_counted = sample.kernel != 0;
+  sample.address = sample.is_counted ? 0 : address;
+  // On its way it needs no help, but after a `dlclose` other code may be at that address.
+  const PatchedProcess::Move move = patched.move_in(thread);
+  if (move == PatchedProcess::Move::code_has_changed) {
+    request_withdrawal({address, address + 1});
+    sample = {};
+  } else if (move == PatchedProcess::Move::no_copy && !sample.is_counted) {
+    to_note_.push_back({thread.id, address, marker});
+  }
+  if (sample.address != 0) {
+    spots_.identify(sample);
+  }
+}
+
+void WatchedProcess::on_interrupt(TracedThread& stopped) {
+  Thread& thread = threads_[stopped.id];
+  const std::vector<profile::CodeTally::Ticket> tickets = std::exchange(thread.tickets, {});
+  // It was in no copy at the moment of the sample, so the last such place stands in for this one.
+  if (tickets.empty() || patched.is_in_copy(stopped.registers.rip)) {
+    return;
+  }
+  const CodeSample* first = around_->tally->find(tickets.front());
+  CodeSample sample{.process = id_};
+  if (stopped.is_in_system_call()) {
+    const auto number = stopped.registers.orig_rax;
+    sample.kernel = number == SYS_sched_yield || number == SYS_futex ? abi::kWaiting : 0;
+    sample.is_minor = true;
+  } else if (stopped.registers.cs != kUserCode64) {
+    give_up("it is no 64-bit program");
+  } else {
+    take_native_sample(stopped, sample, first != nullptr ? first->marker : abi::kOutside);
+  }
+  thread.latest = patched.is_in_copy(stopped.registers.rip) ? CodeSample{} : sample;
+  for (const profile::CodeTally::Ticket& ticket : tickets) {
+    if (CodeSample* held = around_->tally->find(ticket)) {
+      sample.marker = held->marker;
+      *held = sample;
+    }
+  }
+}
+
+void WatchedProcess::request_withdrawal(Range range) {
+  to_withdraw_.push_back(range);
+  around_->tracer->begin_holding(id_);
+}
+
+void WatchedProcess::on_system_call(TracedThread& thread) {
+  // Watching system calls makes them slow, which is only worth it while copies are in use.
+  constexpr int kMostIdleCalls = 2000;
+  for (const Range& range : remapped_by(thread.registers)) {
+    if (patched.has_copy_in(range)) {
+      request_withdrawal(range);
+    }
+  }
+  if (++idle_system_calls_ == kMostIdleCalls) {
+    std::ranges::for_each(patched.generated_code(), [&](Range span) { request_withdrawal(span); });
+  }
+}
+
+void WatchedProcess::on_new_thread(TracedThread& thread) {
+  threads_.try_emplace(thread.id);
+  try {
+    patched.add_thread(thread);
+  } catch (const Error& error) {
+    give_up(error.what());
+    request_withdrawal(kEverything);
+  }
+}
+
+void WatchedProcess::revise_samples() {
+  const auto revise = [&](CodeSample& sample) {
+    if (sample.process == id_ && sample.address != 0) {
+      spots_.identify(sample);
+    }
+  };
+  around_->tally->revise(revise);
+  for (auto& [id, thread] : threads_) {
+    revise(thread.latest);
+  }
+}
+
+bool WatchedProcess::judge() {
+  profile::ModuleMeanings& meanings = *around_->meanings;
+  bool was_any_hot = false;
+  for (const auto& [thread, address, marker] : std::exchange(to_note_, {})) {
+    check_for_obstacles(thread);
+    const std::shared_ptr<Spot> spot = spots_.add_sample(thread, address, around_->now);
+    if (!spot || is_left_alone_ || std::ranges::count(jobs_, spot, &Job::spot) > 0) {
+      continue;
+    }
+    was_any_hot = true;
+    meanings.read_new_modules();
+    if (meanings.is_math_call(marker)) {
+      math_calls_.insert(marker);
+      continue;
+    }
+    std::optional<Candidate> candidate = spots_.judge(
+        *spot, thread,
+        [&, thread = thread](Address start, std::size_t bytes) {
+          return patched.read(thread, start, bytes);
+        },
+        [&](KernelId id) { return meanings.has_kernel(id); });
+    const auto& only = around_->settings.only;
+    const auto is_wanted = [&](KernelId id) { return !only || only->contains(id); };
+    if (candidate && std::ranges::any_of(candidate->kernels, is_wanted)) {
+      jobs_.push_back({spot, std::move(*candidate)});
+    }
+  }
+  if (was_any_hot) {
+    revise_samples();
+  }
+  return was_any_hot;
+}
+
+void WatchedProcess::install(Job& job, const std::vector<TracedThread*>& threads) {
+  // Two samples of one loop may each have found it.
+  if (patched.has_copy_of(job.candidate.code.graph.span())) {
+    return;
+  }
+  try {
+    if (patched.install(job.candidate.code, job.candidate.kernels, threads)) {
+      spots_.note_copied(job.candidate);
+      idle_system_calls_ = 0;
+    }
+  } catch (const Error& error) {
+    spots_.leave_alone(*job.spot, error.what());
+  }
+}
+
+bool WatchedProcess::change() {
+  if (jobs_.empty() && to_withdraw_.empty()) {
+    return false;
+  }
+  const Tracer::Held held = around_->tracer->hold(id_);
+  for (const Range& range : std::exchange(to_withdraw_, {})) {
+    patched.withdraw(range, held.threads);
+  }
+  for (Job& job : std::exchange(jobs_, {})) {
+    if (held.has_all && !is_left_alone_) {
+      install(job, held.threads);
+    }
+  }
+  revise_samples();
+  for (auto& [id, thread] : threads_) {
+    thread.latest = patched.kernel_of(id) != 0 ? CodeSample{} : thread.latest;
+  }
+  around_->tracer->release(id_, patched.following());
+  return true;
+}
+
+void WatchedProcess::withdraw_all() {
+  if (patched.following() != Tracer::Following::none && !threads_of(id_).empty()) {
+    patched.withdraw(kEverything, around_->tracer->hold(id_).threads);
+    around_->tracer->release(id_, Tracer::Following::none);
+  }
+}
+
+}  // namespace roofline::x86

@@ -1,0 +1,91 @@
+// One process of the program: samples its threads, and has its hot code counted.
+#pragma once
+
+#include <set>
+
+#include "features/profile/machine_code.hpp"
+#include "targets/x86/patching/hot_spots.hpp"
+#include "targets/x86/patching/patched_process.hpp"
+#include "targets/x86/patching/session.hpp"
+
+namespace roofline::x86 {
+
+/// What the processes of a run share.
+struct Surroundings {
+  PatchSettings settings;
+  Tracer* tracer;
+  profile::ModuleMeanings* meanings;
+  profile::CodeTally* tally;
+  Catalogue catalogue;
+  std::set<std::string> warnings;
+  double now = 0;  ///< In seconds.
+};
+
+class WatchedProcess {
+ public:
+  WatchedProcess(pid_t id, Surroundings& around);
+
+  /// Returns its children, or nothing once it has ended.
+  std::optional<std::vector<pid_t>> find_threads();
+
+  /// Adds a sample of each thread, and takes those threads out of `markers`.
+  void look(std::map<pid_t, std::uint64_t>& markers);
+
+  /// Decides on code that has become hot. Returns whether there was any.
+  bool judge();
+  /// Makes the changes for which all threads must stand still. Returns whether there were any.
+  bool change();
+  /// Gives it back as it was.
+  void withdraw_all();
+
+  void on_interrupt(TracedThread& thread);
+  void on_signal(TracedThread& thread) { patched.move_out(thread); }
+  void on_exec() { is_left_alone_ = true; }
+  void on_system_call(TracedThread& thread);
+  void on_new_thread(TracedThread& thread);
+
+  PatchedProcess patched;
+
+ private:
+  struct Thread {
+    profile::CodeSample latest;                       ///< Stands for it until it is stopped again.
+    std::vector<profile::CodeTally::Ticket> tickets;  ///< Of the samples that wait for its stop.
+    double next_look = 0;
+    double asleep_since = 0;
+    bool is_running = false;
+    bool has_run = false;
+    int refusals = 0;
+  };
+  struct Sighting {
+    pid_t thread;
+    Address address;
+    std::uint64_t marker;
+  };
+  struct Job {
+    std::shared_ptr<Spot> spot;
+    Candidate candidate;
+  };
+
+  /// Returns whether it was asked to stop.
+  bool look_closer(pid_t id, Thread& thread, std::uint64_t marker);
+  void take_native_sample(TracedThread& thread, profile::CodeSample& sample, std::uint64_t marker);
+  void check_for_obstacles(pid_t thread);
+  void give_up(const std::string& cause);
+  void request_withdrawal(Range range);
+  void install(Job& job, const std::vector<TracedThread*>& threads);
+  void revise_samples();
+
+  pid_t id_;
+  Surroundings* around_;
+  HotSpots spots_;
+  std::map<pid_t, Thread> threads_;
+  std::vector<Sighting> to_note_;  ///< That waits until their threads run again.
+  std::vector<Job> jobs_;
+  std::vector<Range> to_withdraw_;
+  std::set<std::uint64_t> math_calls_;  ///< Markers under which it is not sampled.
+  std::string program_;
+  bool is_left_alone_ = false;
+  int idle_system_calls_ = 0;
+};
+
+}  // namespace roofline::x86

@@ -1,0 +1,226 @@
+// What single x86 instructions and small loops count as, and how their time is shared out.
+#include <xbyak/xbyak.h>
+
+#include "features/profile/code_tally.hpp"
+#include "features/x86/kernels.hpp"
+#include "tests/support/harness.hpp"
+
+namespace roofline::testing {
+namespace {
+
+using namespace Xbyak::util;
+using machine_code::Address;
+using machine_code::HotCode;
+using Assembler = Xbyak::CodeGenerator;
+
+HotCode assembled(const std::function<void(Assembler&)>& write) {
+  Assembler code;
+  write(code);
+  code.ret();
+  const auto read = [&](Address start, std::size_t bytes) {
+    return std::vector(code.getCode() + start, code.getCode() + start + bytes);
+  };
+  return HotCode(machine_code::explore(read, 0, {0, code.getSize()}, /*is_function=*/true));
+}
+
+Workload work_of(const std::function<void(Assembler&)>& write) {
+  const HotCode code = assembled(write);
+  Workload sum;
+  for (int block = 0; block < std::ssize(code.effects); ++block) {
+    add_counts(sum, code.work_of(block));
+  }
+  return sum;
+}
+
+TEST(MachineCode, EachKindOfInstructionHasItsCount) {
+  struct Case {
+    std::function<void(Assembler&)> write;
+    OpKind kind;
+    double ops;
+    Bytes bytes;
+  };
+  const std::vector<Case> cases = {
+      {[](Assembler& a) { a.addsd(xmm0, ptr[rax]); }, {DType::fp64, Op::add}, 1, {8, 0}},
+      {[](Assembler& a) { a.mulps(xmm0, xmm1); }, {DType::fp32, Op::mul, 128}, 4, {}},
+      {[](Assembler& a) { a.vdivpd(ymm0, ymm1, ymm2); }, {DType::fp64, Op::div, 256}, 4, {}},
+      {[](Assembler& a) { a.vsqrtss(xmm0, xmm1, xmm2); }, {DType::fp32, Op::sqrt}, 1, {}},
+      {[](Assembler& a) { a.vfnmsub132sd(xmm0, xmm1, xmm2); }, {DType::fp64, Op::fma}, 2, {}},
+      {[](Assembler& a) { a.vfmadd231ps(zmm0, zmm1, ptr_b[rax]); },
+       {DType::fp32, Op::fma, 512},
+       32,
+       {4, 0}},
+      {[](Assembler& a) { a.vfmadd231ph(zmm0, zmm1, ptr[rax]); },
+       {DType::fp16, Op::fma, 512},
+       64,
+       {64, 0}},
+      {[](Assembler& a) { a.vaddsh(xmm0, xmm1, xmm2); }, {DType::fp16, Op::add}, 1, {}},
+      {[](Assembler& a) { a.vdpbf16ps(zmm0, zmm1, zmm2); },
+       {DType::bf16, Op::dot, 512, DType::fp32},
+       64,
+       {}},
+      {[](Assembler& a) { a.vpdpbusd(zmm0, zmm1, zmm2); },
+       {DType::int8, Op::dot, 512, DType::int32},
+       128,
+       {}},
+      {[](Assembler& a) { a.vpdpwssd(ymm0, ymm1, ymm2, Xbyak::VexEncoding); },
+       {DType::int16, Op::dot, 256, DType::int32},
+       32,
+       {}},
+      {[](Assembler& a) { a.pmaddubsw(xmm0, xmm1); },
+       {DType::int8, Op::dot, 128, DType::int16},
+       32,
+       {}},
+      {[](Assembler& a) { a.vpaddsw(ymm0, ymm1, ymm2); }, {DType::int16, Op::add, 256}, 16, {}},
+      {[](Assembler& a) { a.vpmulld(ymm0, ymm1, ymm2); }, {DType::int32, Op::mul, 256}, 8, {}},
+      {[](Assembler& a) { a.pmuludq(xmm0, xmm1); }, {DType::int64, Op::mul, 128}, 2, {}},
+      {[](Assembler& a) { a.pminsd(xmm0, xmm1); }, {DType::int32, Op::compare, 128}, 4, {}},
+      {[](Assembler& a) { a.vcvtps2pd(ymm0, ptr[rax]); },
+       {DType::fp64, Op::convert, 256},
+       4,
+       {16, 0}},
+      {[](Assembler& a) { a.add(ptr[rax], ecx); }, {DType::int32, Op::add}, 1, {4, 4}},
+  };
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    Workload work = work_of(cases[i].write);
+    EXPECT_THAT(work.operations, ElementsAre(Pair(cases[i].kind, cases[i].ops))) << i;
+    EXPECT_EQ(work.bytes[Level::l1], cases[i].bytes) << i;
+    EXPECT_THAT(work.uncounted_instructions, IsEmpty()) << i;
+  }
+}
+
+TEST(MachineCode, MovesHintsAndZeroingAreNoOperationsAndTheUnknownIsNamed) {
+  const Workload work = work_of([](Assembler& a) {
+    a.vxorps(ymm0, ymm0, ymm0);
+    a.vpsubd(xmm1, xmm2, xmm2);
+    a.vbroadcastsd(zmm1, ptr[rax]);
+    a.vmovntpd(ptr[rax], ymm1);
+    a.prefetcht0(ptr[rax]);
+    a.nop(8);
+    a.lea(rax, ptr[rax + 8]);
+    a.push(rbx);
+    a.aesenc(xmm0, xmm1);
+    a.vfmaddcph(xmm0, xmm1, xmm2);
+    a.fmulp();
+  });
+  EXPECT_THAT(work.operations, IsEmpty());
+  EXPECT_EQ(work.bytes.at(Level::l1), (Bytes{8, 40}));
+  EXPECT_THAT(
+      work.uncounted_instructions,
+      ElementsAre(Pair("aesenc", 1), Pair("long double arithmetic", 1), Pair("vfmaddcph", 1)));
+}
+
+TEST(MachineCode, ScalarIntegersCountOnlyOnData) {
+  const Workload work = work_of([](Assembler& a) {
+    a.L("again");
+    a.mov(r8d, ptr[rsi + (rcx * 4)]);
+    a.add(r8, r9);  // Loaded, but an address.
+    a.mov(edx, ptr[rdi + (r8 * 4)]);
+    a.imul(edx, edx);
+    a.add(eax, edx);
+    a.sub(edx, 7);  // It only feeds a branch.
+    a.jz("done");
+    a.add(rcx, 1);
+    a.add(qword[rsp + 8], 1);
+    a.cmp(rcx, r10);
+    a.jne("again");
+    a.L("done");
+  });
+  EXPECT_THAT(work.operations, ElementsAre(Pair(OpKind{DType::int32, Op::add}, 1),
+                                           Pair(OpKind{DType::int32, Op::mul}, 1)));
+}
+
+TEST(MachineCode, TheLongestChainOfALoopIsFound) {
+  const Workload work = work_of([](Assembler& a) {
+    a.L("again");
+    a.movsd(xmm1, ptr[rax]);
+    a.mulsd(xmm1, xmm2);
+    a.addsd(xmm0, xmm1);
+    a.vaddsd(xmm3, xmm0, xmm1);
+    a.movaps(xmm0, xmm3);
+    a.addsd(xmm4, xmm1);
+    a.jne("again");
+  });
+  EXPECT_THAT(work.chained_steps, ElementsAre(Pair(OpKind{DType::fp64, Op::add}, 2)));
+}
+
+TEST(MachineCode, ALoopOfSeveralIsSplitAndACompilersCopiesAreNot) {
+  const HotCode code = assembled([](Assembler& a) {
+    a.L("outer");
+    for (const char* inner : {"first", "second"}) {
+      a.nop();
+      a.L(inner);
+      a.jne(inner);
+    }
+    a.jne("outer");
+  });
+  const auto lines_with = [&](std::map<Address, int> lines) {
+    std::vector<int> found;
+    for (const auto& place : source_loops(code, [&](Address address) {
+           return lines.empty() ? std::nullopt
+                                : std::optional(machine_code::SourcePlace{.line = lines[address]});
+         })) {
+      found.push_back(place ? place->line : 0);
+    }
+    return found;
+  };
+  EXPECT_THAT(lines_with({{1, 11}, {4, 12}, {6, 10}}), ElementsAre(0, 11, 0, 12, 0, 0));
+  EXPECT_THAT(lines_with({{1, 11}, {4, 11}, {6, 10}}), ElementsAre(10, 10, 10, 10, 10, 0));
+  EXPECT_THAT(lines_with({}), Each(0));
+}
+
+TEST(MachineCode, NamesLoseTheirParametersAndClones) {
+  using machine_code::function_name;
+  EXPECT_EQ(function_name("dgemm_kernel.constprop.0"), "dgemm_kernel");
+  EXPECT_EQ(function_name("main._omp_fn.2"), "main");
+  EXPECT_EQ(function_name("_ZN12_GLOBAL__N_14Grid4stepEPFviE"), "Grid::step");
+  EXPECT_EQ(function_name("_Z3sumIdLi4EET_PKS0_"), "sum<double, 4>");
+  EXPECT_EQ(function_name("_ZZ4mainENKUliE_clEi"), "main::{lambda(int)#1}::operator()");
+}
+
+TEST(CodeTally, WorkIsExtendedToTheKernelsOwnTime) {
+  constexpr profile::KernelId kLibrary = 0x10000;
+  constexpr profile::KernelId kCaller = 0x20000;
+  constexpr std::uint64_t kMathCall = kCaller | 0x40 | abi::kInUncountedCall;
+  const auto counted = [&](const std::vector<std::pair<profile::CodeSample, int>>& stays) {
+    profile::CodeTally tally([&](std::uint64_t marker) { return marker == kMathCall; });
+    profile::TimeTally times;
+    tally.begin_moment(1, times);
+    for (const auto& [sample, length] : stays) {
+      for (int i = 0; i < length; ++i) {
+        tally.begin_moment(1, times);
+        tally.add(sample);
+      }
+    }
+    tally.begin_moment(1, times);
+    tally.revise(
+        [&](profile::CodeSample& own) { own.kernel = own.address != 0 ? kLibrary : own.kernel; });
+    tally.flush(times);
+    Kernel kernel{.time = times.timings()[kLibrary]};
+    kernel.work.operations[{}] = 600;
+    tally.extrapolate(kLibrary, kernel);
+    return kernel;
+  };
+  const profile::CodeSample in_copy{.kernel = kLibrary, .is_counted = true};
+  const Kernel late = counted({{{.address = 1}, 20}, {in_copy, 60}});
+  EXPECT_EQ(late.time.seconds, 80);
+  EXPECT_EQ(total_ops(late.work), 800);
+  EXPECT_EQ(late.work.counted_share, 0.75);
+  EXPECT_EQ(late.work.origin, Origin::estimated);
+
+  // Calls that counted code has accounted for are not counted twice.
+  const auto under = [&](std::uint64_t marker) {
+    return profile::CodeSample{.marker = marker, .kernel = kLibrary, .is_counted = true};
+  };
+  const Kernel shared = counted(
+      {{under(kCaller), 10}, {under(kMathCall), 20}, {under(kCaller | abi::kInUncountedCall), 30}});
+  EXPECT_EQ(shared.time.seconds, 30);
+  EXPECT_EQ(total_ops(shared.work), 300);
+
+  const Kernel missed = counted({{{.address = 1}, 20}, {in_copy, 2}});
+  EXPECT_EQ(missed.time.seconds, 22);
+  EXPECT_THAT(missed.work.operations, IsEmpty());
+  EXPECT_THAT(missed.work.unknown_because, HasSubstr("before it was found"));
+}
+
+}  // namespace
+}  // namespace roofline::testing
