@@ -68,7 +68,7 @@ void CodeTally::extrapolate(KernelId id, Kernel& kernel) const {
   Workload work;
   if (all > counted.thread_seconds &&
       (counted.samples < kLeastSamples || counted.thread_seconds < kLeastShare * all)) {
-    work.unknown_because = "not counted, since most of it ran before it was found to be hot";
+    work.unknown_because = "not counted, since most of it ran before its copy was ready";
   } else {
     // Under 1 if counted callers have had their share of it.
     const double scale = counted.thread_seconds > 0 ? all / counted.thread_seconds : 1;

@@ -13,7 +13,8 @@ namespace roofline::profile {
 /// A thread that has run code from our compilers.
 struct MarkedThread {
   std::int32_t id = 0;
-  std::uint64_t marker = abi::kOutside;
+  std::uint64_t marker = abi::kOutside;  ///< At the moment of the sample.
+  const std::atomic<std::uint64_t>* live_marker = nullptr;
 };
 
 struct CopyRing {

@@ -36,7 +36,7 @@ class ModuleMeanings {
 
   /// The next two know the modules that the program had entered at the last call of this.
   void read_new_modules();
-  [[nodiscard]] bool has_kernel(KernelId id) const { return kernel_ids_.contains(id); }
+  [[nodiscard]] const std::set<KernelId>& kernel_ids() const { return kernel_ids_; }
   /// Whether the marker is that of a call which is tallied by name.
   [[nodiscard]] bool is_math_call(std::uint64_t marker) const;
 

@@ -57,7 +57,7 @@ struct Sighting {
       }
       const std::uint64_t marker = slot.marker.load(std::memory_order_relaxed);
       markers.push_back(is_warming_up(mapping, slot, marker & abi::kIdMask) ? kWarmingUp : marker);
-      threads.push_back({slot.thread, markers.back()});
+      threads.push_back({slot.thread, markers.back(), &slot.marker});
       const std::size_t depth = std::min<std::size_t>(slot.open.depth, abi::kDeepestRegion);
       for (std::size_t i = 0; i < depth; ++i) {
         regions.push_back(slot.open.ids[i] | (marker & abi::kInUncountedCall));

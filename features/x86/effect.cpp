@@ -61,9 +61,9 @@ Multiplier by_mask(const Instruction& instruction, int lanes) {
   return {Kind::mask_bits, instruction.decoded.avx.mask.reg, lanes};
 }
 
-void add_bytes(Workload& work, const Access& access, int bytes) {
-  work.bytes[Level::l1].read += access.is_read ? bytes : 0;
-  work.bytes[Level::l1].written += access.is_written ? bytes : 0;
+void add_bytes(Work& work, const Access& access, int bytes) {
+  work.bytes.read += access.is_read ? bytes : 0;
+  work.bytes.written += access.is_written ? bytes : 0;
 }
 
 void add_vector_operation(Effect& effect, const Instruction& instruction,
@@ -73,7 +73,7 @@ void add_vector_operation(Effect& effect, const Instruction& instruction,
   const std::size_t count = registers.size();
   if (!found) {
     if (!starts_with_any(stem, kMoves)) {
-      effect.once.uncounted_instructions[std::string(instruction.mnemonic())] = 1;
+      effect.once.uncounted = instruction.mnemonic();
     }
     return;
   }
@@ -87,9 +87,9 @@ void add_vector_operation(Effect& effect, const Instruction& instruction,
     // A lane of the mask can cover several of the dtype.
     const int masked = std::min<int>(lanes, instruction.all_operands[0].element_count);
     effect.multiplier = by_mask(instruction, masked);
-    effect.each.operations[found->kind(bits)] = 1.0 * found->meaning.ops_per_lane * lanes / masked;
+    effect.each = {found->kind(bits), 1.0 * found->meaning.ops_per_lane * lanes / masked};
   } else {
-    effect.once.operations[found->kind(bits)] = found->meaning.ops_per_lane * lanes;
+    effect.once = {found->kind(bits), 1.0 * found->meaning.ops_per_lane * lanes};
   }
 }
 
@@ -101,7 +101,7 @@ void add_scalar_operation(Effect& effect, const Instruction& instruction) {
     return !entry.floating && entry.bits == instruction.decoded.operand_width;
   });
   if (found != kScalarIntegers.end() && dtype != kDTypes.end()) {
-    effect.once.operations[{dtype->id, found->op}] = 1;
+    effect.once = {{dtype->id, found->op}, 1};
   }
 }
 
@@ -144,7 +144,7 @@ void add_access_bytes(Effect& effect, const Instruction& instruction,
     effect.multiplier = {Kind::repeats};
     add_bytes(effect.each, access, access.bytes);
   } else if ((instruction.decoded.attributes & kRepeats) != 0) {
-    effect.once.uncounted_instructions["rep " + std::string(stem)] = 1;
+    effect.once.uncounted = "repeated string comparisons";
   } else if (starts_with_any(stem, "maskmovp pmaskmov")) {
     const int lane_bits = stem.ends_with("pd") || stem.ends_with('q') ? 64 : 32;
     effect.multiplier = {Kind::sign_bits, instruction.all_operands[1].reg.value,
@@ -166,6 +166,19 @@ bool is_access(const ZydisDecodedOperand& operand) {
 }
 
 }  // namespace
+
+void Work::add_to(Workload& sum) const {
+  if (operations > 0) {
+    sum.operations[kind] += operations;
+  }
+  if (bytes.total() > 0) {
+    sum.bytes[Level::l1].read += bytes.read;
+    sum.bytes[Level::l1].written += bytes.written;
+  }
+  if (!uncounted.empty()) {
+    ++sum.uncounted_instructions[std::string(uncounted)];
+  }
+}
 
 Effect effect_of(const Instruction& instruction, bool works_on_data) {
   Effect effect;
@@ -190,14 +203,14 @@ Effect effect_of(const Instruction& instruction, bool works_on_data) {
     effect.multiplier = {.kind = Kind::tile_product,
                          .source = instruction.all_operands[0].reg.value,
                          .left_tile = instruction.all_operands[1].reg.value};
-    effect.each.operations[*product] =
-        2.0 * 8 * 8 / (row(product->dtype).bits * row(*product->accumulator).bits);
+    effect.each = {*product,
+                   2.0 * 8 * 8 / (row(product->dtype).bits * row(*product->accumulator).bits)};
   } else if (const auto registers = vector_registers(instruction); !registers.empty()) {
     effect.is_numeric = true;
     add_vector_operation(effect, instruction, registers);
   } else if (starts_with_any(mnemonic, kLongDouble)) {
     effect.is_numeric = true;
-    effect.once.uncounted_instructions["long double arithmetic"] = 1;
+    effect.once.uncounted = "long double arithmetic";
   } else if (works_on_data) {
     add_scalar_operation(effect, instruction);
   }

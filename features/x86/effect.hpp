@@ -40,9 +40,18 @@ struct Access {
   int index_bits = 0;  ///< Of a gather or a scatter.
 };
 
+struct Work {
+  OpKind kind;
+  double operations = 0;
+  Bytes bytes;
+  std::string_view uncounted;  ///< The name of what it does, if that is not known.
+
+  void add_to(Workload& sum) const;
+};
+
 struct Effect {
-  Workload once;
-  Workload each;  ///< Times the multiplier.
+  Work once;
+  Work each;  ///< Times the multiplier.
   Multiplier multiplier;
   std::vector<Access> accesses;
   bool is_numeric = false;  ///< It works on vectors, floating-point numbers or whole strings.

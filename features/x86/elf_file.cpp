@@ -210,15 +210,12 @@ void ElfFile::add_symbols(Elf* elf) {
   }
 }
 
-const std::vector<ElfFile::Symbol>& ElfFile::symbols() {
+std::vector<ElfFile::Symbol>& ElfFile::symbols() {
   if (!symbols_) {
     symbols_.emplace();
     add_symbols(elf_);
     debug_file_ = has_section(".symtab") ? nullptr : open_elf(debug_path(elf_));
     add_symbols(debug_file_);
-    std::ranges::sort(*symbols_, {}, [](const Symbol& symbol) {
-      return std::pair(symbol.range.start, -symbol.rank);
-    });
   }
   return *symbols_;
 }
@@ -229,6 +226,11 @@ bool ElfFile::defines(std::string_view start_of_symbol) {
 }
 
 const ElfFile::Symbol* ElfFile::symbol_at(Address address) {
+  if (!std::exchange(is_sorted_, true)) {
+    std::ranges::sort(symbols(), {}, [](const Symbol& symbol) {
+      return std::pair(symbol.range.start, -symbol.rank);
+    });
+  }
   const auto after = std::ranges::upper_bound(
       symbols(), address, {}, [](const Symbol& symbol) { return symbol.range.start; });
   return after != symbols().begin() && std::prev(after)->range.contains(address)

@@ -50,7 +50,7 @@ class ElfFile {
   };
 
   void read_frames();
-  const std::vector<Symbol>& symbols();
+  std::vector<Symbol>& symbols();
   void add_symbols(Elf* elf);
   const Symbol* symbol_at(Address address);
 
@@ -59,6 +59,7 @@ class ElfFile {
   std::optional<Dwarf*> dwarf_;
   std::vector<Range> frames_;
   std::optional<std::vector<Symbol>> symbols_;
+  bool is_sorted_ = false;
 };
 
 /// "ns::f<int>" for a mangled name. The suffix of a compiler's clone is dropped.

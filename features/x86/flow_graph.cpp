@@ -37,16 +37,17 @@ class Explorer {
     }
     FlowGraph graph;
     Address end = 0;
-    for (const auto& [address, instruction] : found_) {
-      if (address < end) {
+    for (auto& [address, instruction] : found_) {
+      if (address < std::exchange(end, instruction.end())) {
         return {};
       }
       if (starts_.contains(address)) {
         graph.blocks.emplace_back();
       }
-      graph.blocks.back().instructions.push_back(instruction);
-      graph.blocks.back().table_targets = cases_[address];
-      end = instruction.end();
+      if (instruction.flow == Flow::computed) {
+        graph.blocks.back().table_targets = cases_[address];
+      }
+      graph.blocks.back().instructions.push_back(std::move(instruction));
     }
     return graph;
   }

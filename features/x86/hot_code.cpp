@@ -36,13 +36,12 @@ std::vector<OpKind> chain_through(int start, const Block& block,
       }
     }
     chains.erase(vector_number(operands[0]));
-    if (!longest || (effects[i].once.operations.empty() && !effects[i].accesses.empty())) {
+    if (!longest || (effects[i].once.operations == 0 && !effects[i].accesses.empty())) {
       continue;
     }
-    for (const auto& [kind, count] : effects[i].once.operations) {
-      if (row(kind.op).arithmetic && row(kind.dtype).floating) {
-        longest->push_back(kind);
-      }
+    if (const OpKind& kind = effects[i].once.kind;
+        effects[i].once.operations > 0 && row(kind.op).arithmetic && row(kind.dtype).floating) {
+      longest->push_back(kind);
     }
     chains[vector_number(operands[0])] = *longest;
   }
@@ -67,9 +66,8 @@ std::vector<bool> HotCode::worthwhile_blocks() const {
     double surplus = 0;
     for (const int block : blocks) {
       for (const Effect& effect : effects[block]) {
-        const bool computes = !effect.once.operations.empty() ||
-                              effect.multiplier != Multiplier{} ||
-                              !effect.once.uncounted_instructions.empty();
+        const bool computes = effect.once.operations > 0 || effect.multiplier != Multiplier{} ||
+                              !effect.once.uncounted.empty();
         surplus += (effect.is_numeric && computes ? 1 : 0) - kLeastNumericShare;
       }
     }
@@ -105,9 +103,9 @@ Workload HotCode::work_of(int block) const {
   constexpr int kVectorRegisters = 32;
   Workload work;
   for (const Effect& effect : effects[block]) {
-    add_counts(work, effect.once);
+    effect.once.add_to(work);
   }
-  if (std::ranges::count(edges[block], block) > 0) {
+  if (!work.operations.empty() && std::ranges::count(edges[block], block) > 0) {
     std::vector<OpKind> longest;
     for (int start = 0; start < kVectorRegisters; ++start) {
       std::vector<OpKind> chain = chain_through(start, graph.blocks[block], effects[block]);

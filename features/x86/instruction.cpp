@@ -56,15 +56,19 @@ Instruction decode(Address address, std::span<const std::uint8_t> bytes) {
   ZydisDecoder decoder;
   ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
   Instruction instruction{.address = address};
-  if (bytes.empty() || !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes.data(), bytes.size(),
-                                                            &instruction.decoded,
-                                                            instruction.all_operands.data()))) {
+  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands{};
+  if (bytes.empty() ||
+      !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes.data(), bytes.size(),
+                                           &instruction.decoded, operands.data()))) {
     instruction.decoded = {};
     instruction.decoded.length = 1;
+    instruction.all_operands.resize(2);
     instruction.flow = Flow::stop;
     return instruction;
   }
   std::copy_n(bytes.begin(), instruction.decoded.length, instruction.encoding.begin());
+  instruction.all_operands.assign(
+      operands.begin(), operands.begin() + std::max<int>(2, instruction.decoded.operand_count));
   instruction.flow = flow_of(instruction);
   if (instruction.flow == Flow::jump || instruction.flow == Flow::branch) {
     instruction.target = instruction.end() + instruction.decoded.raw.imm[0].value.s;
@@ -87,7 +91,8 @@ std::uint32_t Instruction::live_flags(std::uint32_t after) const {
     return stays() || flow == Flow::computed ? kStatusFlags : after;
   }
   const std::uint32_t set = flags->modified | flags->set_0 | flags->set_1 | flags->undefined;
-  return ((set != 0 && is_among(mnemonic(), kSetFlags) ? after & ~set : after) | flags->tested) &
+  return (((set & after) != 0 && is_among(mnemonic(), kSetFlags) ? after & ~set : after) |
+          flags->tested) &
          kStatusFlags;
 }
 

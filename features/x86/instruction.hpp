@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace roofline::machine_code {
 
@@ -28,7 +29,7 @@ struct Instruction {
   Address target = 0;  ///< Of a jump or a branch.
   std::array<std::uint8_t, ZYDIS_MAX_INSTRUCTION_LENGTH> encoding{};
   ZydisDecodedInstruction decoded{};
-  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> all_operands{};
+  std::vector<ZydisDecodedOperand> all_operands;  ///< Unused ones make them at least two.
 
   [[nodiscard]] Address end() const { return address + decoded.length; }
   [[nodiscard]] std::span<const std::uint8_t> bytes() const {

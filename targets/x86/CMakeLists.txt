@@ -29,6 +29,7 @@ add_library(roofline_patching STATIC
   patching/flow_counters.cpp
   patching/hot_spots.cpp
   patching/interrupted_call.cpp
+  patching/judge.cpp
   patching/obstacles.cpp
   patching/patched_process.cpp
   patching/proc_files.cpp

@@ -219,7 +219,7 @@ TEST(CodeTally, WorkIsExtendedToTheKernelsOwnTime) {
   const Kernel missed = counted({{{.address = 1}, 20}, {in_copy, 2}});
   EXPECT_EQ(missed.time.seconds, 22);
   EXPECT_THAT(missed.work.operations, IsEmpty());
-  EXPECT_THAT(missed.work.unknown_because, HasSubstr("before it was found"));
+  EXPECT_THAT(missed.work.unknown_because, HasSubstr("before its copy was ready"));
 }
 
 }  // namespace

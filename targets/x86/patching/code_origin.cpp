@@ -41,9 +41,9 @@ std::string shape_of(const machine_code::FlowGraph& graph) {
   return shape;
 }
 
-KernelId enter(Kernel kernel, const std::string& identity, Catalogue& catalogue) {
+KernelId enter(Kernel kernel, const std::string& identity, profile::Kernels& names) {
   const KernelId id = (std::hash<std::string>()(identity) >> 1U) & abi::kIdMask;
-  catalogue.kernels.try_emplace(id, std::move(kernel));
+  names.try_emplace(id, std::move(kernel));
   return id;
 }
 
@@ -53,11 +53,11 @@ std::string identity_of(const Kernel& kernel) {
 
 }  // namespace
 
-machine_code::ElfFile* Catalogue::file_of(pid_t thread, const Segment& segment) {
+machine_code::ElfFile* CodeFiles::file_of(pid_t thread, const Segment& segment) {
   if (segment.inode == 0) {
     return nullptr;
   }
-  auto& file = files[{segment.inode, segment.path}];
+  auto& file = files_[{segment.inode, segment.path}];
   if (!file) {
     file = std::make_unique<machine_code::ElfFile>(
         fmt::format("/proc/{}/root{}", thread, segment.path));
@@ -65,9 +65,9 @@ machine_code::ElfFile* Catalogue::file_of(pid_t thread, const Segment& segment) 
   return file.get();
 }
 
-CodeOrigin::CodeOrigin(Catalogue& catalogue, pid_t process, pid_t thread, const Segment& segment,
+CodeOrigin::CodeOrigin(CodeFiles& files, pid_t process, pid_t thread, const Segment& segment,
                        Address address)
-    : segment(segment), file(catalogue.file_of(thread, segment)) {
+    : segment(segment), file(files.file_of(thread, segment)) {
   if (const auto own = file ? file->bias(segment.range.start, segment.offset) : std::nullopt) {
     bias = *own;
     if (const std::optional<Range> linked = file->function_at(address - bias)) {
@@ -99,7 +99,7 @@ Kernel CodeOrigin::function_at(Address start) const {
 }
 
 std::vector<KernelId> CodeOrigin::name_kernels(const machine_code::HotCode& code,
-                                               Catalogue& catalogue) const {
+                                               profile::Kernels& names) const {
   const auto source_of = [&](Address address) {
     return file ? file->source_of(address - bias) : std::nullopt;
   };
@@ -110,8 +110,7 @@ std::vector<KernelId> CodeOrigin::name_kernels(const machine_code::HotCode& code
     rest.line = place->line;
   }
   const bool has_name = file != nullptr || !generated_name.empty();
-  const KernelId rest_id =
-      enter(rest, has_name ? identity_of(rest) : shape_of(code.graph), catalogue);
+  const KernelId rest_id = enter(rest, has_name ? identity_of(rest) : shape_of(code.graph), names);
   std::vector<KernelId> ids;
   for (const auto& place : machine_code::source_loops(code, source_of)) {
     ids.push_back(rest_id);
@@ -119,16 +118,15 @@ std::vector<KernelId> CodeOrigin::name_kernels(const machine_code::HotCode& code
       const Kernel loop{.name = place->function.empty() ? rest.name : place->function,
                         .file = place->file,
                         .line = place->line};
-      ids.back() = enter(loop, identity_of(loop), catalogue);
+      ids.back() = enter(loop, identity_of(loop), names);
     }
   }
   return ids;
 }
 
-KernelId CodeOrigin::name_uncounted(const std::string& cause, Catalogue& catalogue) const {
-  Kernel kernel = function_at(function.value_or(segment.range).start);
-  kernel.work.unknown_because = "not counted, since " + cause;
-  return enter(kernel, identity_of(kernel) + cause, catalogue);
+KernelId name_uncounted(Kernel whole, const std::string& cause, profile::Kernels& names) {
+  whole.work.unknown_because = "not counted, since " + cause;
+  return enter(whole, identity_of(whole) + cause, names);
 }
 
 }  // namespace roofline::x86

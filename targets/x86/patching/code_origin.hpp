@@ -12,26 +12,27 @@ namespace roofline::x86 {
 
 using profile::KernelId;
 
-/// What the processes of one run have in common.
-struct Catalogue {
+/// Opens each once.
+class CodeFiles {
+ public:
   /// Null for a segment of no file.
   machine_code::ElfFile* file_of(pid_t thread, const Segment& segment);
 
-  std::map<std::pair<std::uint64_t, std::string>, std::unique_ptr<machine_code::ElfFile>> files;
-  profile::Kernels kernels;  ///< With their names only.
+ private:
+  std::map<std::pair<std::uint64_t, std::string>, std::unique_ptr<machine_code::ElfFile>> files_;
 };
 
 struct CodeOrigin {
   /// `process` names the map that a JIT compiler may have written for perf.
-  CodeOrigin(Catalogue& catalogue, pid_t process, pid_t thread, const Segment& segment,
+  CodeOrigin(CodeFiles& files, pid_t process, pid_t thread, const Segment& segment,
              Address address);
 
-  /// Enters them in the catalogue, and returns one for each block. The ids are the same in each
-  /// run.
-  std::vector<KernelId> name_kernels(const machine_code::HotCode& code, Catalogue& catalogue) const;
+  /// Adds them to `names`, and returns one for each block. The ids are the same in each run.
+  std::vector<KernelId> name_kernels(const machine_code::HotCode& code,
+                                     profile::Kernels& names) const;
 
-  /// Enters a kernel that only has a time.
-  KernelId name_uncounted(const std::string& cause, Catalogue& catalogue) const;
+  /// The function, or all of the segment that is in none.
+  [[nodiscard]] Kernel whole() const { return function_at(function.value_or(segment.range).start); }
 
   Segment segment;
   machine_code::ElfFile* file = nullptr;
@@ -42,5 +43,8 @@ struct CodeOrigin {
  private:
   [[nodiscard]] Kernel function_at(Address start) const;
 };
+
+/// Adds it to `names` as a kernel that only has a time.
+KernelId name_uncounted(Kernel whole, const std::string& cause, profile::Kernels& names);
 
 }  // namespace roofline::x86

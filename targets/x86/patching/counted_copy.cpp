@@ -163,7 +163,7 @@ class CountedCopy::Writer {
       shares.push_back({place});
       add_multiplier(effect.multiplier, copy_->end_of_counters_++, live_flags != 0);
     }
-    add_counts(shares[known->second].work, effect.each);
+    effect.each.add_to(shares[known->second].work);
   }
 
   void forget_what_changed(const Instruction& instruction) {

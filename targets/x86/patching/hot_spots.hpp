@@ -1,4 +1,4 @@
-// Tells from a process's samples which of its code is hot, and what is to become of that.
+// Tells from a process's samples which of its code is hot.
 #pragma once
 
 #include <deque>
@@ -10,7 +10,6 @@ namespace roofline::x86 {
 
 /// A function, or a stretch of code that belongs to none.
 struct Spot {
-  CodeOrigin origin;
   Range range;
   double heat = 0;  ///< Its samples, fading with their age.
   double heated_at = 0;
@@ -18,17 +17,13 @@ struct Spot {
   std::deque<Address> latest;
   KernelId uncounted = 0;  ///< Its kernel if it was left alone, or `abi::kWaiting`.
   bool is_minor = false;
-};
-
-struct Candidate {
-  machine_code::HotCode code;
-  std::vector<KernelId> kernels;  ///< For each block.
+  bool is_settled = false;  ///< It is being judged, or never will be again.
 };
 
 class HotSpots {
  public:
-  HotSpots(pid_t process, Catalogue& catalogue, double hot_from)
-      : process_(process), catalogue_(&catalogue), hot_from_(hot_from) {}
+  HotSpots(pid_t process, CodeFiles& files, double hot_from)
+      : process_(process), files_(&files), hot_from_(hot_from) {}
 
   /// Reads the mappings again, and forgets the code that is gone.
   void refresh(pid_t thread, double now);
@@ -37,11 +32,7 @@ class HotSpots {
   /// Returns its spot if that has just become hot. `now` is in seconds.
   std::shared_ptr<Spot> add_sample(pid_t thread, Address address, double now);
 
-  /// The code to copy, unless the spot is to be left alone. `is_ours` knows our compilers' markers.
-  std::optional<Candidate> judge(Spot& spot, pid_t thread, const machine_code::Reader& read,
-                                 const std::function<bool(std::uint64_t)>& is_ours);
-  void leave_alone(Spot& spot, const std::string& cause);
-  void note_copied(const Candidate& candidate);
+  void name_blocks(const machine_code::FlowGraph& graph, const std::vector<KernelId>& kernels);
 
   /// Gives a sample that has an address its kernel, as far as that is known.
   void identify(profile::CodeSample& sample) const;
@@ -50,7 +41,7 @@ class HotSpots {
   [[nodiscard]] std::shared_ptr<Spot> spot_at(Address address) const;
 
   pid_t process_;
-  Catalogue* catalogue_;
+  CodeFiles* files_;
   double hot_from_;
   AddressSpace space_;
   std::optional<double> refreshed_at_;

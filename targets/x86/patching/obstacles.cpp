@@ -27,7 +27,7 @@ constexpr auto kCollectors = std::to_array<Runtime>({{"libjvm. libj9vm", "JNI_Cr
                                                      {"libnode. libv8.", "_ZN2v87Isolate"},
                                                      {"libmozjs libxul.", "_ZN2js3jit"}});
 
-bool has(const Runtime& runtime, pid_t thread, const AddressSpace& space, Catalogue& catalogue) {
+bool has(const Runtime& runtime, pid_t thread, const AddressSpace& space, CodeFiles& files) {
   std::error_code ignored;
   const std::string program =
       std::filesystem::read_symlink(fmt::format("/proc/{}/exe", thread), ignored);
@@ -36,7 +36,7 @@ bool has(const Runtime& runtime, pid_t thread, const AddressSpace& space, Catalo
       return false;
     }
     return segment.path == program
-               ? catalogue.file_of(thread, segment)->defines(runtime.symbol)
+               ? files.file_of(thread, segment)->defines(runtime.symbol)
                : machine_code::starts_with_any(segment.path.substr(segment.path.rfind('/') + 1),
                                                runtime.libraries);
   });
@@ -51,24 +51,21 @@ bool has_limited_memory(pid_t process) {
 }  // namespace
 
 std::optional<std::string> obstacle_to_sampling(pid_t thread, const AddressSpace& space,
-                                                Catalogue& catalogue) {
-  if (has(kLeakSanitizer, thread, space, catalogue)) {
+                                                CodeFiles& files) {
+  if (has(kLeakSanitizer, thread, space, files)) {
     return "it has LeakSanitizer, which needs ptrace for itself";
   }
   return std::nullopt;
 }
 
 std::optional<std::string> obstacle_to_patching(pid_t thread, const AddressSpace& space,
-                                                const CodeOrigin& origin, Catalogue& catalogue) {
+                                                const CodeOrigin& origin, CodeFiles& files) {
   const Segment& segment = origin.segment;
-  if (segment.path == "[vdso]") {
-    return "it is the kernel's code";
-  }
   if (segment.permissions != "r-xp" || segment.path.starts_with("/memfd:")) {
     return "its memory is writable or shared, so that it could be rewritten unseen";
   }
   if (segment.inode == 0 && std::ranges::any_of(kCollectors, [&](const Runtime& runtime) {
-        return has(runtime, thread, space, catalogue);
+        return has(runtime, thread, space, files);
       })) {
     return "its runtime moves and reads the code that it generates";
   }

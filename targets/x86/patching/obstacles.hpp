@@ -8,10 +8,10 @@ namespace roofline::x86 {
 
 /// Why it should not even be sampled.
 std::optional<std::string> obstacle_to_sampling(pid_t thread, const AddressSpace& space,
-                                                Catalogue& catalogue);
+                                                CodeFiles& files);
 
 std::optional<std::string> obstacle_to_patching(pid_t thread, const AddressSpace& space,
-                                                const CodeOrigin& origin, Catalogue& catalogue);
+                                                const CodeOrigin& origin, CodeFiles& files);
 
 /// For a thread that could not be attached: the likely cause and what to allow, unless it is
 /// ending.

@@ -68,19 +68,24 @@ std::map<Address, KernelId> on_the_way(const HotCode& code, const std::vector<Ke
 
 }  // namespace
 
-std::vector<std::uint8_t> PatchedProcess::read(pid_t thread, Address start,
-                                               std::size_t bytes) const {
-  std::vector<std::uint8_t> content = Memory(thread).read(start, bytes);
+machine_code::Reader PatchedProcess::reader(pid_t thread) const {
+  std::vector<Patch> patches;
   for (const Installed& installed : copies_) {
-    for (const Patch& patch : installed.patches) {
+    if (installed.is_live) {
+      patches.insert(patches.end(), installed.patches.begin(), installed.patches.end());
+    }
+  }
+  return [thread, patches](Address start, std::size_t bytes) {
+    std::vector<std::uint8_t> content = Memory(thread).read(start, bytes);
+    for (const Patch& patch : patches) {
       const std::size_t at = patch.site - start;
-      if (installed.is_live && at < content.size() && patch.jump.size() <= content.size() - at &&
+      if (at < content.size() && patch.jump.size() <= content.size() - at &&
           std::equal(patch.jump.begin(), patch.jump.end(), &content[at])) {
         std::ranges::copy(patch.original, &content[at]);
       }
     }
-  }
-  return content;
+    return content;
+  };
 }
 
 RemoteCall PatchedProcess::calls_by(TracedThread& thread) {
@@ -151,21 +156,21 @@ void PatchedProcess::put_in(Installed& installed, TracedThread& caller, AddressS
   counters_used_ = copy.end_of_counters();
 }
 
-bool PatchedProcess::install(const HotCode& code, const std::vector<KernelId>& kernels,
+void PatchedProcess::install(const HotCode& code, const std::vector<KernelId>& kernels,
                              const std::vector<TracedThread*>& threads) {
   const auto found =
       std::ranges::find_if(threads, [&](TracedThread* own) { return tracer_->can_call(*own); });
   if (found == threads.end()) {
-    return false;
+    return;
   }
   TracedThread& caller = **found;
   const Range span = code.graph.span();
-  std::vector<std::uint8_t> original = read(caller.id, span.start, span.end - span.start);
+  std::vector<std::uint8_t> original = reader(caller.id)(span.start, span.end - span.start);
   const AddressSpace before = AddressSpace::of(caller.id);
   const Segment* segment = before.segment_at(span.start);
   if (segment == nullptr || segment->permissions != "r-xp" || segment->range.end < span.end ||
       !is_as_decoded(code, original)) {
-    return false;
+    return;
   }
   const bool had_seats = seats().size() >= threads.size();
   seat_all(threads, caller, before);
@@ -186,7 +191,6 @@ bool PatchedProcess::install(const HotCode& code, const std::vector<KernelId>& k
   for (TracedThread* thread : threads) {
     move_in(*thread);
   }
-  return true;
 }
 
 /// Where a jump is gone, so is the code that it stood in.
@@ -289,7 +293,7 @@ KernelId PatchedProcess::kernel_on_the_way(Address address) const {
 
 bool PatchedProcess::is_intact(const Installed& installed, pid_t thread) const {
   const Memory memory(thread);
-  return read(thread, installed.span.start, installed.original.size()) == installed.original &&
+  return reader(thread)(installed.span.start, installed.original.size()) == installed.original &&
          std::ranges::all_of(installed.patches, [&](const Patch& patch) {
            return memory.read(patch.site, patch.jump.size()) == patch.jump;
          });

@@ -19,13 +19,12 @@ class PatchedProcess {
   PatchedProcess(Tracer& tracer, std::uint64_t traced_lines)
       : tracer_(&tracer), traced_lines_(traced_lines) {}
 
-  /// The program's own bytes, without our jumps.
-  [[nodiscard]] std::vector<std::uint8_t> read(pid_t thread, Address start,
-                                               std::size_t bytes) const;
+  /// The program's own bytes, without the jumps that are there now. Any thread may use it.
+  [[nodiscard]] machine_code::Reader reader(pid_t thread) const;
 
-  /// `kernels` has one for each block, and `threads` are all, stopped. Returns false if that is
-  /// worth another try, and throws if it is not.
-  bool install(const machine_code::HotCode& code, const std::vector<KernelId>& kernels,
+  /// `kernels` has one for each block, and `threads` are all, stopped. It does nothing if the code
+  /// has changed or no thread can help just now, and throws if another try would fail too.
+  void install(const machine_code::HotCode& code, const std::vector<KernelId>& kernels,
                const std::vector<TracedThread*>& threads);
 
   /// Puts back the original of each copy that has code in the range. Its counts are kept.

@@ -29,41 +29,36 @@ class Session : public profile::MachineCode, TraceListener {
   void add_sample(double gap_seconds, std::span<const profile::MarkedThread> marked,
                   profile::TimeTally& times) override {
     around_.now = elapsed();
-    std::map<pid_t, std::uint64_t> markers;
-    for (const auto& [id, marker] : marked) {
-      markers[id] = marker;
+    std::map<pid_t, profile::MarkedThread> markers;
+    for (const profile::MarkedThread& thread : marked) {
+      markers[thread.id] = thread;
     }
     tally_.begin_moment(gap_seconds, times);
     for (auto& [id, watched] : processes_) {
       watched.process->look(markers);
     }
-    for (const auto& [id, marker] : markers) {
-      tally_.add({.marker = marker});
+    for (const auto& [id, thread] : markers) {
+      tally_.add({.marker = thread.marker});
     }
   }
 
   double serve(double seconds) override {
-    double held = change();
+    double held = 0;
     const double end = elapsed() + seconds;
     if (elapsed() >= next_search_) {
       find_processes();
     }
     do {
       tracer_->serve(Seconds(end - elapsed()));
-      bool was_any_hot = false;
       for (auto& [id, watched] : processes_) {
-        was_any_hot = watched.process->judge() || was_any_hot;
-      }
-      // The program ran on meanwhile, and a sample must show where before it is patched.
-      if (was_any_hot) {
-        break;
+        watched.process->judge();
       }
       held += change();
     } while (elapsed() < end);
     return held;
   }
 
-  [[nodiscard]] bool has_hot_code() const override { return !around_.catalogue.kernels.empty(); }
+  [[nodiscard]] bool has_hot_code() const override { return !around_.kernels.empty(); }
 
   std::vector<profile::CopyRing> rings() override {
     const auto rings_of = [](const Watched& watched) {
@@ -99,7 +94,7 @@ class Session : public profile::MachineCode, TraceListener {
       teams.add_process(by_thread);
     }
     warnings.insert(warnings.end(), around_.warnings.begin(), around_.warnings.end());
-    return around_.catalogue.kernels;
+    return around_.kernels;
   }
 
   void extrapolate(KernelId id, Kernel& kernel) const override { tally_.extrapolate(id, kernel); }
@@ -125,7 +120,7 @@ class Session : public profile::MachineCode, TraceListener {
     std::map<KernelId, std::vector<double>> by_thread;
     for (const auto& seat : entry.mapped().process->patched.work()) {
       for (const auto& [kernel, work] : seat) {
-        add_counts(around_.catalogue.kernels.at(kernel).work, work);
+        add_counts(around_.kernels.at(kernel).work, work);
         if (size_of(work) > 0) {
           by_thread[kernel].push_back(size_of(work));
         }

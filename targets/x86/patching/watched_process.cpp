@@ -50,7 +50,7 @@ WatchedProcess::WatchedProcess(pid_t id, Surroundings& around)
       id_(id),
       around_(&around),
       // The traffic run knows what it is after.
-      spots_(id, around.catalogue, around.settings.only ? 1.5 : 3.5) {}
+      spots_(id, around.files, around.settings.only ? 1.5 : 3.5) {}
 
 std::optional<std::vector<pid_t>> WatchedProcess::find_threads() {
   std::map<pid_t, Thread> threads;
@@ -95,15 +95,33 @@ bool WatchedProcess::look_closer(pid_t id, Thread& thread, std::uint64_t marker)
   return failure == 0;
 }
 
-void WatchedProcess::look(std::map<pid_t, std::uint64_t>& markers) {
+// The two markers are read a moment apart. Where a brief kernel is called from counted code, they
+// disagree as often one way as the other. So both count here, and later neither does.
+void WatchedProcess::add_sample_in_copy(Thread& thread, KernelId kernel, std::uint64_t marker) {
+  constexpr int kMostAhead = 64;
+  if (!around_->in_c_library.contains(kernel) &&
+      (!profile::is_open(marker) || around_->meanings->is_math_call(marker))) {
+    around_->tally->add({.marker = std::exchange(marker, abi::kOutside)});
+    thread.samples_ahead = std::min(thread.samples_ahead + 1, kMostAhead);
+  }
+  around_->tally->add({.marker = marker, .kernel = kernel, .is_counted = true});
+  idle_system_calls_ = 0;
+}
+
+void WatchedProcess::look(std::map<pid_t, profile::MarkedThread>& markers) {
   for (auto& [id, thread] : threads_) {
     const auto marked = markers.extract(id);
-    const std::uint64_t marker = marked ? marked.mapped() : abi::kOutside;
+    const std::uint64_t marker = marked ? marked.mapped().marker : abi::kOutside;
+    thread.marker = marked ? marked.mapped().live_marker : nullptr;
     if (const KernelId kernel = patched.kernel_of(id); kernel != 0 || !profile::is_open(marker)) {
-      around_->tally->add({.marker = marker, .kernel = kernel, .is_counted = kernel != 0});
+      kernel != 0 ? add_sample_in_copy(thread, kernel, marker)
+                  : static_cast<void>(around_->tally->add({.marker = marker}));
       thread.asleep_since = around_->now;
       thread.next_look = std::min(thread.next_look, around_->now + kLookSeconds);
-      idle_system_calls_ = kernel != 0 ? 0 : idle_system_calls_;
+      continue;
+    }
+    if (thread.samples_ahead > 0 && !around_->meanings->is_math_call(marker)) {
+      --thread.samples_ahead;
       continue;
     }
     const bool stops = around_->now >= thread.next_look && look_closer(id, thread, marker);
@@ -127,7 +145,7 @@ void WatchedProcess::check_for_obstacles(pid_t thread) {
       std::filesystem::read_symlink(fmt::format("/proc/{}/exe", thread), ignored);
   if (std::exchange(program_, program) != program) {
     spots_.refresh(thread, around_->now);
-    if (const auto obstacle = obstacle_to_sampling(thread, spots_.space(), around_->catalogue)) {
+    if (const auto obstacle = obstacle_to_sampling(thread, spots_.space(), around_->files)) {
       give_up(*obstacle);
     }
   }
@@ -155,11 +173,11 @@ void WatchedProcess::take_native_sample(TracedThread& thread, CodeSample& sample
 void WatchedProcess::on_interrupt(TracedThread& stopped) {
   Thread& thread = threads_[stopped.id];
   const std::vector<profile::CodeTally::Ticket> tickets = std::exchange(thread.tickets, {});
-  // It was in no copy at the moment of the sample, so the last such place stands in for this one.
-  if (tickets.empty() || patched.is_in_copy(stopped.registers.rip)) {
+  const std::uint64_t marker = thread.marker != nullptr ? thread.marker->load() : abi::kOutside;
+  // It was not in counted code at the moment of the sample, so the last such place stands in.
+  if (tickets.empty() || patched.is_in_copy(stopped.registers.rip) || !profile::is_open(marker)) {
     return;
   }
-  const CodeSample* first = around_->tally->find(tickets.front());
   CodeSample sample{.process = id_};
   if (stopped.is_in_system_call()) {
     const auto number = stopped.registers.orig_rax;
@@ -168,7 +186,7 @@ void WatchedProcess::on_interrupt(TracedThread& stopped) {
   } else if (stopped.registers.cs != kUserCode64) {
     give_up("it is no 64-bit program");
   } else {
-    take_native_sample(stopped, sample, first != nullptr ? first->marker : abi::kOutside);
+    take_native_sample(stopped, sample, marker);
   }
   thread.latest = patched.is_in_copy(stopped.registers.rip) ? CodeSample{} : sample;
   for (const profile::CodeTally::Ticket& ticket : tickets) {
@@ -219,51 +237,86 @@ void WatchedProcess::revise_samples() {
   }
 }
 
-bool WatchedProcess::judge() {
-  profile::ModuleMeanings& meanings = *around_->meanings;
-  bool was_any_hot = false;
-  for (const auto& [thread, address, marker] : std::exchange(to_note_, {})) {
-    check_for_obstacles(thread);
-    const std::shared_ptr<Spot> spot = spots_.add_sample(thread, address, around_->now);
-    if (!spot || is_left_alone_ || std::ranges::count(jobs_, spot, &Job::spot) > 0) {
-      continue;
-    }
-    was_any_hot = true;
-    meanings.read_new_modules();
-    if (meanings.is_math_call(marker)) {
-      math_calls_.insert(marker);
-      continue;
-    }
-    std::optional<Candidate> candidate = spots_.judge(
-        *spot, thread,
-        [&, thread = thread](Address start, std::size_t bytes) {
-          return patched.read(thread, start, bytes);
-        },
-        [&](KernelId id) { return meanings.has_kernel(id); });
-    const auto& only = around_->settings.only;
-    const auto is_wanted = [&](KernelId id) { return !only || only->contains(id); };
-    if (candidate && std::ranges::any_of(candidate->kernels, is_wanted)) {
-      jobs_.push_back({spot, std::move(*candidate)});
-    }
+void WatchedProcess::note(const Sighting& sighting) {
+  const auto& [thread, address, marker] = sighting;
+  check_for_obstacles(thread);
+  const std::shared_ptr<Spot> spot = spots_.add_sample(thread, address, around_->now);
+  if (!spot || is_left_alone_) {
+    return;
   }
-  if (was_any_hot) {
-    revise_samples();
+  around_->meanings->read_new_modules();
+  if (around_->meanings->is_math_call(marker)) {
+    math_calls_.insert(marker);
+    return;
   }
-  return was_any_hot;
+  spot->is_settled = true;
+  std::vector<Address> samples(spot->latest.begin(), spot->latest.end());
+  spot->latest.clear();
+  trials_.push_back(
+      {spot, around_->judge.consider({id_, thread, spots_.space(), std::move(samples),
+                                      patched.reader(thread), around_->meanings->kernel_ids()})});
+}
+
+void WatchedProcess::leave_alone(Spot& spot, const Verdict& verdict, const std::string& cause) {
+  spot.uncounted = name_uncounted(verdict.whole, cause, around_->kernels);
+  spot.is_minor = verdict.kind == Verdict::Kind::minor;
+  spot.is_settled = !spot.is_minor;
+}
+
+void WatchedProcess::accept(const std::shared_ptr<Spot>& spot, Verdict verdict) {
+  const auto& only = around_->settings.only;
+  switch (verdict.kind) {
+    case Verdict::Kind::copy:
+      around_->kernels.merge(verdict.names);
+      if (verdict.is_in_c_library) {
+        around_->in_c_library.insert(verdict.kernels.begin(), verdict.kernels.end());
+      }
+      spots_.name_blocks(verdict.code->graph, verdict.kernels);
+      if (std::ranges::any_of(verdict.kernels,
+                              [&](KernelId id) { return !only || only->contains(id); })) {
+        jobs_.push_back({spot, std::move(verdict)});
+      }
+      break;
+    case Verdict::Kind::waits:
+      spot->uncounted = abi::kWaiting;
+      spot->is_minor = true;
+      spot->is_settled = false;
+      break;
+    case Verdict::Kind::minor:
+    case Verdict::Kind::unsafe:
+      leave_alone(*spot, verdict, verdict.cause);
+      break;
+    case Verdict::Kind::counted_already:
+      break;
+  }
+  revise_samples();
+}
+
+void WatchedProcess::judge() {
+  for (const Sighting& sighting : std::exchange(to_note_, {})) {
+    note(sighting);
+  }
+  while (!trials_.empty() &&
+         trials_.front().verdict.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+    accept(trials_.front().spot, trials_.front().verdict.get());
+    trials_.pop_front();
+  }
 }
 
 void WatchedProcess::install(Job& job, const std::vector<TracedThread*>& threads) {
-  // Two samples of one loop may each have found it.
-  if (patched.has_copy_of(job.candidate.code.graph.span())) {
+  const Verdict& verdict = job.verdict;
+  // Samples of two stretches of one loop may each have found it.
+  if (patched.has_copy_of(verdict.code->graph.span())) {
     return;
   }
   try {
-    if (patched.install(job.candidate.code, job.candidate.kernels, threads)) {
-      spots_.note_copied(job.candidate);
-      idle_system_calls_ = 0;
-    }
+    patched.install(*verdict.code, verdict.kernels, threads);
+    idle_system_calls_ = 0;
   } catch (const Error& error) {
-    spots_.leave_alone(*job.spot, error.what());
+    leave_alone(*job.spot, verdict, error.what());
+    spots_.name_blocks(verdict.code->graph,
+                       std::vector(verdict.kernels.size(), job.spot->uncounted));
+    revise_samples();
   }
 }
 
@@ -276,11 +329,11 @@ bool WatchedProcess::change() {
     patched.withdraw(range, held.threads);
   }
   for (Job& job : std::exchange(jobs_, {})) {
+    job.spot->is_settled = false;
     if (held.has_all && !is_left_alone_) {
       install(job, held.threads);
     }
   }
-  revise_samples();
   for (auto& [id, thread] : threads_) {
     thread.latest = patched.kernel_of(id) != 0 ? CodeSample{} : thread.latest;
   }

@@ -5,6 +5,7 @@
 
 #include "features/profile/machine_code.hpp"
 #include "targets/x86/patching/hot_spots.hpp"
+#include "targets/x86/patching/judge.hpp"
 #include "targets/x86/patching/patched_process.hpp"
 #include "targets/x86/patching/session.hpp"
 
@@ -16,7 +17,10 @@ struct Surroundings {
   Tracer* tracer;
   profile::ModuleMeanings* meanings;
   profile::CodeTally* tally;
-  Catalogue catalogue;
+  CodeFiles files;
+  Judge judge;
+  profile::Kernels kernels;
+  std::set<KernelId> in_c_library;
   std::set<std::string> warnings;
   double now = 0;  ///< In seconds.
 };
@@ -29,10 +33,10 @@ class WatchedProcess {
   std::optional<std::vector<pid_t>> find_threads();
 
   /// Adds a sample of each thread, and takes those threads out of `markers`.
-  void look(std::map<pid_t, std::uint64_t>& markers);
+  void look(std::map<pid_t, profile::MarkedThread>& markers);
 
-  /// Decides on code that has become hot. Returns whether there was any.
-  bool judge();
+  /// Hands code that has become hot to the judge, and takes the verdicts that are ready.
+  void judge();
   /// Makes the changes for which all threads must stand still. Returns whether there were any.
   bool change();
   /// Gives it back as it was.
@@ -55,6 +59,8 @@ class WatchedProcess {
     bool is_running = false;
     bool has_run = false;
     int refusals = 0;
+    int samples_ahead = 0;
+    const std::atomic<std::uint64_t>* marker = nullptr;
   };
   struct Sighting {
     pid_t thread;
@@ -63,7 +69,11 @@ class WatchedProcess {
   };
   struct Job {
     std::shared_ptr<Spot> spot;
-    Candidate candidate;
+    Verdict verdict;
+  };
+  struct Trial {
+    std::shared_ptr<Spot> spot;
+    std::future<Verdict> verdict;
   };
 
   /// Returns whether it was asked to stop.
@@ -72,6 +82,10 @@ class WatchedProcess {
   void check_for_obstacles(pid_t thread);
   void give_up(const std::string& cause);
   void request_withdrawal(Range range);
+  void add_sample_in_copy(Thread& thread, KernelId kernel, std::uint64_t marker);
+  void note(const Sighting& sighting);
+  void accept(const std::shared_ptr<Spot>& spot, Verdict verdict);
+  void leave_alone(Spot& spot, const Verdict& verdict, const std::string& cause);
   void install(Job& job, const std::vector<TracedThread*>& threads);
   void revise_samples();
 
@@ -80,6 +94,7 @@ class WatchedProcess {
   HotSpots spots_;
   std::map<pid_t, Thread> threads_;
   std::vector<Sighting> to_note_;  ///< That waits until their threads run again.
+  std::list<Trial> trials_;
   std::vector<Job> jobs_;
   std::vector<Range> to_withdraw_;
   std::set<std::uint64_t> math_calls_;  ///< Markers under which it is not sampled.

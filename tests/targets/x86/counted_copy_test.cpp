@@ -161,7 +161,7 @@ TEST(CountedCopy, LeavesRegistersFlagsAndMemoryAsTheOriginalDoes) {
 
 TEST(CountedCopy, CountsWhatSingleStepsShow) {
   double all = 0;
-  for (unsigned seed = 0; seed < 150; ++seed) {
+  for (unsigned seed = 0; seed < 250; ++seed) {
     RandomCode code(seed);
     const HotCode hot = hot_code_of(code);
     const MachineState before = code.random_state();
@@ -273,6 +273,9 @@ TEST(CountedCopy, MasksAndRepeatsAreCountedAsTheyRun) {
 TEST(CountedCopy, TileProductsFollowTheConfiguration) {
   using namespace Xbyak::util;
   Handwritten code;
+  const Xbyak::Tmm tmm0(0);
+  const Xbyak::Tmm tmm1(1);
+  const Xbyak::Tmm tmm2(2);
   code.mov(eax, 64);
   code.tileloadd(tmm1, ptr[rdi + rax]);
   code.tdpbf16ps(tmm0, tmm1, tmm2);

@@ -1,0 +1,223 @@
+"""`roofline run` on programs that our compilers did not build."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PROGRAMS = Path(__file__).parent / "programs"
+KNOWN_OPS = 200_000 * 2 * 1000
+
+
+def shell(script):
+    subprocess.run(script, shell=True, check=True)
+
+
+@pytest.fixture(scope="module")
+def hazards(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hazards")
+    build = f"gcc -O2 -D_GNU_SOURCE -pthread {PROGRAMS}/hazards.c -o {folder}"
+    shell(f"{build}/usual && {build}/lines -g && {build}/static -static -s 2>/dev/null")
+    shell(f"gcc {PROGRAMS}/forbid.c -o {folder}/forbid")
+    return folder
+
+
+@pytest.fixture
+def profile(build, machine):
+    """Returns the result, once the program has behaved as it does on its own."""
+
+    def run(*program, options=(), under=(), compares=True):
+        words = [build / "bin/roofline", "run", "--machine", machine(), *options, "-o", "r.json"]
+        done = subprocess.run([*under, *words, "--", *program], capture_output=True, text=True)
+        alone = subprocess.run(program, capture_output=True, text=True) if compares else None
+        status = alone.returncode if alone else 0
+        assert done.returncode == (status if status >= 0 else 128 - status), done.stderr
+        assert not alone or done.stdout.startswith(alone.stdout + "\n")
+        return json.loads(Path("r.json").read_text()) | {"text": done.stdout}
+
+    return run
+
+
+def named(result, name):
+    [kernel] = [kernel for kernel in result["kernels"] if kernel["name"].startswith(name)]
+    return kernel
+
+
+def counted(kernel, dtype="fp64"):
+    """Without what was extrapolated."""
+    return pytest.approx(kernel["ops"][dtype] * kernel["counted_share"], rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("case", "ops"),
+    [("plain", KNOWN_OPS), ("threads", KNOWN_OPS), ("processes", 2 * KNOWN_OPS)],
+)
+def test_what_runs_in_the_copy_is_counted_exactly(profile, hazards, case, ops):
+    result = profile(hazards / "usual", case)
+    kernel = named(result, "work")
+    assert counted(kernel) == ops
+    assert kernel["origins"]["ops"] == "estimated"
+    assert kernel["file"].endswith("usual")
+    assert not result["partial"]
+    assert "estimated from its machine code" in result["text"]
+
+
+def test_a_static_and_stripped_program_is_named_by_offset(profile, hazards):
+    kernel = profile(hazards / "static", "plain")["kernels"][0]
+    assert kernel["name"].startswith("static+0x4")
+    assert counted(kernel) == KNOWN_OPS
+
+
+def test_lines_tell_the_loops_of_a_function_apart(profile, hazards):
+    result = profile(hazards / "lines", "plain", options=["--traffic", "fast"])
+    [kernel] = [own for own in result["kernels"] if (own["ops"] or {}).get("fp64")]
+    assert (kernel["name"], kernel["kind"]) == ("work", "loop")
+    assert "wide != NULL" in kernel["source"][0]
+    assert list(kernel["ops"]) == ["fp64"]
+    assert kernel["bytes"]["l1"] == pytest.approx(4 * kernel["ops"]["fp64"])
+    assert kernel["chained_steps"][0]["count"] == pytest.approx(kernel["ops"]["fp64"] / 2)
+
+
+def test_signal_handlers_see_the_original_code(profile, hazards):
+    assert named(profile(hazards / "usual", "signals"), "work")["ops"]["fp64"] > 0
+
+
+def test_a_crash_keeps_its_signal_and_the_counts(profile, hazards):
+    result = profile(hazards / "usual", "crash")
+    assert "SIGSEGV" in result["partial_reason"]
+    assert named(result, "work")["ops"]["fp64"] >= KNOWN_OPS
+
+
+def test_stops_do_not_cut_system_calls_short(profile, hazards):
+    assert profile(hazards / "usual", "calls")["text"].startswith(f"{80 << 22}\n")
+
+
+def test_a_library_can_give_way_to_another(profile, hazards):
+    for name, sign in [("adds", "+"), ("subtracts", "-")]:
+        Path("l.c").write_text(
+            "double in_library(void* unused, float* a, long n) {"
+            f"float s = 0; for (long i = 0; i < n; ++i) s {sign}= a[i]; return s; }}"
+        )
+        shell(f"gcc -O2 -shared -fPIC l.c -o {name}.so")
+    assert profile(hazards / "usual", "libraries")["text"].startswith("1000\n-1000\n" * 2)
+
+
+def test_generated_code_is_named_counted_and_may_be_rewritten(profile, hazards):
+    result = profile(hazards / "usual", "generated")
+    assert result["text"].startswith("1000\n-1000\n1000\n")
+    assert named(result, "made at run time")["ops"]["fp32"] >= 3e8
+
+
+def test_code_that_could_change_unseen_is_listed_with_its_time(profile, hazards):
+    kernel = named(profile(hazards / "usual", "writable"), "made at run time")
+    assert kernel["ops"] is None
+    assert kernel["seconds"] > 0
+    assert "its memory is writable" in kernel["unknown_because"]
+
+
+def test_exceptions_pass_through_hot_code(profile):
+    Path("a.cpp").write_text("""#include <cstdio>
+        #include <vector>
+        namespace grid {
+        struct Guard { long* n; ~Guard() { ++*n; } };
+        [[gnu::noinline]] void check(double x) { if (x > 2500) throw x; }
+        template <class T> [[gnu::noinline]] T sum(std::vector<T>& a, long* n) {
+          Guard guard{n};
+          T s = 0;
+          for (;;) { for (T x : a) s += x; check(s); }
+        } }
+        int main() {
+          std::vector<double> a(100, 0.01); long n = 0; double total = 0;
+          for (int i = 0; i < 1500; ++i) try { grid::sum(a, &n); } catch (double x) { total += x; }
+          std::printf("%ld %.17g\\n", n, total);
+        }""")
+    shell("g++ -O2 a.cpp")
+    assert named(profile("./a.out"), "grid::sum<double>")["ops"]["fp64"] > 0
+
+
+def test_a_strict_system_is_told_what_to_allow(profile, hazards):
+    program = [hazards / "usual", "unpatched"]
+    result = profile(*program, under=[hazards / "forbid", "ptrace"])
+    assert "--cap-add=SYS_PTRACE" in result["warnings"][0]
+    assert result["program"]["seconds"] > 0
+    kernel = named(profile(*program, under=[hazards / "forbid", "execmem"]), "work")
+    assert "refused executable memory" in kernel["unknown_because"]
+    kernel = named(profile(hazards / "forbid", "execmem", *program), "work")
+    assert "filters its own system calls" in kernel["unknown_because"]
+
+
+def test_no_patch_leaves_it_alone(profile, hazards):
+    result = profile(hazards / "usual", "unpatched", options=["--no-patch"])
+    assert (result["kernels"], result["warnings"]) == ([], [])
+
+
+def test_leak_sanitizer_keeps_its_ptrace(profile):
+    shell(f"gcc -O2 -D_GNU_SOURCE -fsanitize=address {PROGRAMS}/hazards.c")
+    assert "LeakSanitizer" in profile("./a.out", "unpatched")["warnings"][0]
+
+
+def test_our_compilers_code_is_not_counted_twice(profile, build):
+    loop = "(float* a) { for (int i = 0; i < 4000; ++i) a[i] = a[i] * 0.5f + 1; }"
+    Path("theirs.c").write_text("void theirs" + loop)
+    Path("tiny.c").write_text("float tiny(float x) { return x * 0.5f + 1; }")
+    Path("main.c").write_text(f"""#include <math.h>
+        void theirs(float*); float tiny(float); float a[4000];
+        __attribute__((noinline)) void ours{loop}
+        int main() {{
+          for (int i = 0; i < 300000; ++i) ours(a), theirs(a);
+          for (int i = 0; i < 30000000; ++i) a[0] = tiny(a[0]);
+          for (int i = 0; i < 10000000; ++i) a[1] = cosf(a[1]);
+        }}""")
+    shell(f"gcc -O2 -c theirs.c && {build}/bin/roofline cc -O2 main.c tiny.c theirs.o -lm")
+    result = profile("./a.out", options=["--traffic", "fast"])
+    estimated = [own["name"] for own in result["kernels"] if "counted_share" in own]
+    assert estimated == ["theirs"]
+    assert named(result, "theirs")["ops"]["fp32"] == pytest.approx(2.4e9, rel=0.05)
+    assert named(result, "ours")["ops"]["fp32"] == 2.4e9
+    assert named(result, "tiny")["ops"]["fp32"] == 6e7
+    assert sum(own["seconds"] or 0 for own in result["kernels"]) <= result["program"]["seconds"]
+    assert "cosf" in result["program"]["uncounted_seconds_by_symbol"]
+
+
+def test_the_traffic_of_a_copy_is_simulated(profile, build):
+    caches = [{"level": "l1", "bytes": 1 << 15}, {"level": "l2", "bytes": 1 << 20}]
+    device = {"name": "P", "caches": [own | {"ways": 8, "line_bytes": 64, "instances": 1} for own in caches]}
+    document = {"format": "roofline-machine", "version": 1, "target": "x86", "device": device}
+    Path("m.json").write_text(json.dumps(document))
+    Path("a.c").write_text("""enum { n = 1 << 19 }; double a[n], b[n], c[n];
+        __attribute__((noipa)) void triad() { for (int i = 0; i < n; ++i) a[i] = b[i] + 3 * c[i]; }
+        int main() { for (int i = 0; i < 300; ++i) triad(); }""")
+    shell(f"gcc -O2 a.c && {build}/bin/roofline run --machine m.json --traffic fast -- ./a.out")
+    kernel = named(json.loads(Path("roofline.json").read_text()), "triad")
+    assert kernel["bytes"]["dram"] / kernel["bytes"]["l1"] == pytest.approx(4 / 3, rel=0.01)
+    assert kernel["bytes"]["footprint"] == pytest.approx(24 << 19, rel=0.01)
+
+
+@pytest.mark.parametrize(("dtype", "threads"), [("fp64", 1), ("fp32", 2)])
+def test_numpys_product_has_its_closed_form(profile, dtype, threads):
+    threads = min(threads, len(os.sched_getaffinity(0)))
+    script = f"import numpy\na = numpy.ones((2000, 2000), 'float{dtype[2:]}')\n"
+    script += f"for _ in range({6 * threads**2}): a @ a"
+    result = profile(sys.executable, "-c", script, options=["--threads", str(threads)], compares=False)
+    kernel = max(result["kernels"], key=lambda own: (own["ops"] or {}).get(dtype, 0))
+    assert "gemm" in kernel["name"]
+    assert kernel["threads"] == threads
+    assert kernel["ops"][dtype] == pytest.approx(6 * threads**2 * 2 * 2000**3, rel=0.02)
+
+
+def test_a_numba_kernel_is_placed(profile):
+    script = """import numba, numpy
+@numba.njit
+def damp(a, times):
+    for _ in range(times):
+        for i in range(a.size):
+            a[i] = a[i] * 0.5 + 1
+damp(numpy.ones(2048), 4_000_000)"""
+    result = profile(sys.executable, "-c", script, compares=False)
+    kernel = max(result["kernels"], key=lambda own: (own["ops"] or {}).get("fp64", 0))
+    assert kernel["name"].startswith("[JIT]+0x")
+    assert kernel["ops"]["fp64"] == pytest.approx(2 * 2048 * 4e6, rel=0.05)
+    assert kernel["ops_per_second"] > 0

@@ -1,0 +1,265 @@
+// Does, with hot code, what could go wrong once that is patched. Its argument names the case.
+// Each prints what it computed, and aborts if it sees anything that it would not see on its own.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#define REQUIRE(condition) \
+  ((condition) ? (void)0 : (fprintf(stderr, "failed: %s\n", #condition), abort()))
+
+enum { kLength = 1000, kPage = 4096, kWatchedBytes = 96 };
+static double doubles[kLength];
+static float floats[kLength];
+
+/// In fp32 or in fp64, so that the calls that only heat it up can be told from the others.
+__attribute__((noinline)) double work(const double* wide, const float* narrow, long length) {
+  double sum = 0;
+  float narrow_sum = 0;
+  for (long i = 0; wide != NULL && i < length; ++i) {
+    sum += wide[i] * wide[i];
+  }
+  for (long i = 0; wide == NULL && i < length; ++i) {
+    narrow_sum += narrow[i];
+  }
+  return wide != NULL ? sum : narrow_sum;
+}
+
+__attribute__((noinline)) long divide_all(const volatile long* divisors, long length) {
+  long sum = 0;
+  for (long i = 0; i < length; ++i) {
+    sum += 5040 / divisors[i];
+  }
+  return sum;
+}
+
+typedef double Work(const double*, const float*, long);
+
+/// Returns once the code has changed, or at once without roofline.
+static void heat(const void* code, size_t bytes, void (*call)(const void*)) {
+  unsigned char before[kWatchedBytes];
+  memcpy(before, code, bytes);
+  for (long calls = 0; getenv("ROOFLINE_PROFILE") && memcmp(before, code, bytes) == 0; ++calls) {
+    REQUIRE(calls < 30000000);
+    call(code);
+  }
+}
+
+static void call_work(const void* code) {
+  volatile double sum = ((Work*)code)(NULL, floats, kLength);
+  (void)sum;
+}
+
+static double known_work(long calls) {
+  double sum = 0;
+  for (volatile long call = 0; call < calls; ++call) {
+    sum += work(doubles, NULL, kLength);
+  }
+  return sum;
+}
+
+static void* in_thread(void* sum) {
+  *(double*)sum = known_work(200);
+  return NULL;
+}
+
+static void threads(void) {
+  enum { kTeam = 40 };
+  for (int round = 0; round < 25; ++round) {
+    pthread_t team[kTeam];
+    double sums[kTeam];
+    for (int i = 0; i < kTeam; ++i) {
+      REQUIRE(pthread_create(team + i, NULL, in_thread, sums + i) == 0);
+    }
+    for (int i = 0; i < kTeam; ++i) {
+      pthread_join(team[i], NULL);
+      printf("%g\n", sums[i]);
+    }
+  }
+}
+
+extern const char __executable_start[];  // NOLINT(bugprone-reserved-identifier)
+extern const char etext[];
+static volatile long signals_seen;
+static double* guarded;
+static sigjmp_buf way_out;
+
+static void on_signal(int number, siginfo_t* cause, void* context) {
+  const greg_t address = ((ucontext_t*)context)->uc_mcontext.gregs[REG_RIP];
+  REQUIRE(number == SIGALRM || (address >= (greg_t)__executable_start && address < (greg_t)etext));
+  ++signals_seen;
+  REQUIRE(work(NULL, floats, 8) == 8);
+  if (number == SIGSEGV) {
+    mprotect(guarded, kPage, PROT_READ);
+  } else if (number == SIGFPE) {
+    REQUIRE((greg_t)cause->si_addr == address);
+    siglongjmp(way_out, 1);
+  }
+}
+
+static void call_divide(const void* code) {
+  static volatile long ones[kLength];
+  for (long i = 0; ones[kLength - 1] == 0; ++i) {
+    ones[i] = 1;
+  }
+  REQUIRE(code != NULL && divide_all(ones, kLength) == 5040L * kLength);
+}
+
+static void signals(void) {
+  const struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+  sigaction(SIGALRM, &action, NULL);
+  sigaction(SIGSEGV, &action, NULL);
+  sigaction(SIGFPE, &action, NULL);
+  heat(divide_all, 32, call_divide);
+  static const volatile long divisors[] = {1, 2, 0};
+  if (sigsetjmp(way_out, 1) == 0) {
+    printf("%ld\n", divide_all(divisors, 3));
+  }
+  guarded = mmap(NULL, kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  guarded[7] = 3;
+  mprotect(guarded, kPage, PROT_NONE);
+  printf("%g\n", work(guarded, NULL, 100));
+  REQUIRE(signals_seen == 2);
+
+  const struct itimerval often = {{0, 2000}, {0, 2000}};
+  setitimer(ITIMER_REAL, &often, NULL);
+  while (signals_seen < 100) {
+    REQUIRE(known_work(10) == 10.0 * kLength);
+  }
+}
+
+static void processes(const char* program) {
+  if (fork() == 0) {
+    heat(work, kWatchedBytes, call_work);
+    printf("%g\n", known_work(100000));
+    fflush(stdout);
+    execl(program, program, "plain", (char*)NULL);
+  }
+  int status = 0;
+  wait(&status);
+  REQUIRE(status == 0 && system("true") == 0);  // NOLINT(bugprone-command-processor)
+  printf("%g\n", known_work(100000));
+}
+
+/// The loader puts each library where the one before was.
+static void libraries(void) {
+  for (int round = 0; round < 4; ++round) {
+    void* library = dlopen(round % 2 == 0 ? "./adds.so" : "./subtracts.so", RTLD_NOW);
+    REQUIRE(library != NULL);
+    Work* own = (Work*)dlsym(library, "in_library");
+    heat(own, 48, call_work);
+    printf("%g\n", own(NULL, floats, kLength));
+    dlclose(library);
+  }
+}
+
+static void generated(int rights) {
+  // for (sum = 0; length > 0; --length) sum += narrow[length - 1];
+  unsigned char bytes[] = {0x0F, 0x57, 0xC0, 0xF3, 0x0F, 0x58, 0x44, 0x96, 0xFC, 0x48,
+                           0xFF, 0xCA, 0x75, 0xF5, 0xF3, 0x0F, 0x5A, 0xC0, 0xC3};
+  unsigned char* code =
+      mmap(NULL, kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  memcpy(code, bytes, sizeof bytes);
+  char path[64];
+  snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+  FILE* map = fopen(path, "w");
+  fprintf(map, "%lx %zx made at run time\n", (uintptr_t)code, sizeof bytes);
+  fclose(map);
+  for (int round = 0; round < 3; ++round) {
+    mprotect(code, kPage, rights);
+    if ((rights & PROT_WRITE) == 0) {
+      heat(code, sizeof bytes, call_work);
+    }
+    for (int call = 0; call < 100000; ++call) {
+      call_work(code);
+    }
+    printf("%g\n", ((Work*)code)(NULL, floats, kLength));
+    mprotect(code, kPage, PROT_READ | PROT_WRITE);
+    REQUIRE(memcmp(code, bytes, sizeof bytes) == 0);
+    code[5] = bytes[5] ^= 0x58 ^ 0x5C;  // Between `addss` and `subss`.
+  }
+  unlink(path);
+}
+
+/// None of these calls fails or falls short in a program that catches no signal.
+static void system_calls(void) {
+  enum { kBytes = 1 << 22 };
+  static char buffer[kBytes];
+  int ends[2];
+  REQUIRE(pipe(ends) == 0);
+  if (fork() == 0) {
+    close(ends[1]);
+    long total = 0;
+    for (long got = 1; got > 0; total += got) {
+      got = read(ends[0], buffer, kBytes);
+      REQUIRE(got == 0 || buffer[0] == (char)(total % kBytes % 251));
+    }
+    printf("%ld\n", total);
+    exit(0);
+  }
+  static char pattern[kBytes];
+  for (long i = 0; i < kBytes; ++i) {
+    pattern[i] = (char)(i % 251);
+  }
+  const int zeros = open("/dev/zero", O_RDONLY);
+  const int nothing = epoll_create(1);
+  const struct iovec halves[] = {{pattern, 1000000}, {pattern + 1000000, kBytes - 1000000}};
+  for (int round = 0; round < 40; ++round) {
+    struct epoll_event event;
+    REQUIRE(write(ends[1], pattern, kBytes) == kBytes);
+    REQUIRE(writev(ends[1], halves, 2) == kBytes);
+    REQUIRE(read(zeros, buffer, kBytes) == kBytes);
+    // Its end is a signal that is ignored.
+    if (fork() == 0) {
+      _exit(0);
+    }
+    REQUIRE(epoll_wait(nothing, &event, 1, 2) == 0);
+  }
+  close(ends[1]);
+  while (wait(NULL) > 0) {
+  }
+}
+
+int main(int count, char** words) {
+  for (int i = 0; i < kLength; ++i) {
+    doubles[i] = floats[i] = 1;
+  }
+  const char* which = count > 1 ? words[1] : "";
+  if (strcmp(which, "unpatched") != 0) {
+    heat(work, kWatchedBytes, call_work);
+  }
+  if (strcmp(which, "threads") == 0) {
+    threads();
+  } else if (strcmp(which, "signals") == 0) {
+    signals();
+  } else if (strcmp(which, "processes") == 0) {
+    processes(words[0]);
+  } else if (strcmp(which, "libraries") == 0) {
+    libraries();
+  } else if (strcmp(which, "generated") == 0) {
+    generated(PROT_READ | PROT_EXEC);
+  } else if (strcmp(which, "writable") == 0) {
+    generated(PROT_READ | PROT_WRITE | PROT_EXEC);
+  } else if (strcmp(which, "calls") == 0) {
+    system_calls();
+  } else {
+    printf("%g\n", known_work(200000));
+  }
+  if (strcmp(which, "crash") == 0) {
+    fflush(stdout);
+    return (int)work(doubles, NULL, INT64_MAX);
+  }
+  return 0;
+}
