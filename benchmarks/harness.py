@@ -25,3 +25,10 @@ def roofline(command: str, *words: str | Path) -> tuple[Any, float]:
     """Returns the command's JSON and its wall time."""
     output, seconds = run([ROOFLINE, command, "--format", "json", *words])
     return json.loads(output), seconds
+
+
+def machine_without_roofs(folder: Path) -> Path:
+    """With it, no probes run between the timed programs."""
+    machine = folder / "machine.yaml"
+    machine.write_text("{format: roofline-machine, version: 1, target: x86, device: {name: none}}")
+    return machine

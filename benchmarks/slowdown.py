@@ -10,16 +10,14 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from harness import ROOT, roofline, run
+from harness import ROOT, machine_without_roofs, roofline, run
 
 FLAGS = ["-I/usr/include/eigen3", f"-I{ROOT}/features/runtime/include"]
 CALLS = ROOT / "benchmarks" / "calls.c"
 
 
 def counted(source: Path, folder: Path) -> Any:
-    # A machine without roofs keeps probes from running between the timed programs.
-    machine = folder / "machine.yaml"
-    machine.write_text("{format: roofline-machine, version: 1, target: x86, device: {name: none}}")
+    machine = machine_without_roofs(folder)
     options: list[str | Path] = ["--traffic", "off", "--machine", machine, "-o", folder / "r.json"]
     return roofline("analyze", source, *options, "--", *FLAGS)[0]["program"]
 

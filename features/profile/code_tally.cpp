@@ -40,6 +40,8 @@ void CodeTally::pass_on(TimeTally& times) {
     markers.push_back(is_own ? sample.kernel : sample.marker);
     if (sample.is_counted) {
       in_copies.push_back(sample.kernel);
+    } else if (is_own) {
+      stalled_seconds_[sample.kernel] += sample.stalled_seconds;
     }
   }
   times.add_sample(moments_.front().gap_seconds, markers);
@@ -64,7 +66,10 @@ void CodeTally::extrapolate(KernelId id, Kernel& kernel) const {
   }
   const auto found = copy_times_.find(id);
   const Timing counted = found != copy_times_.end() ? found->second : Timing{};
-  const double all = kernel.time.thread_seconds;
+  double all = kernel.time.thread_seconds;
+  if (const auto stalled = stalled_seconds_.find(id); stalled != stalled_seconds_.end()) {
+    all -= std::min(std::max(0.0, all - counted.thread_seconds), stalled->second);
+  }
   Workload work;
   if (all > counted.thread_seconds &&
       (counted.samples < kLeastSamples || counted.thread_seconds < kLeastShare * all)) {

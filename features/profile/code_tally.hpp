@@ -13,10 +13,11 @@ namespace roofline::profile {
 struct CodeSample {
   std::uint64_t marker = abi::kOutside;  ///< Of the code from our compilers.
   std::int32_t process = 0;
-  std::uint64_t address = 0;  ///< If it was stopped for a look.
-  KernelId kernel = 0;        ///< Of the machine code, or `abi::kWaiting`.
-  bool is_counted = false;    ///< It was in that kernel's copy.
-  bool is_minor = false;      ///< Its time stays with a counted caller.
+  std::uint64_t address = 0;   ///< If it was stopped for a look.
+  KernelId kernel = 0;         ///< Of the machine code, or `abi::kWaiting`.
+  bool is_counted = false;     ///< It was in that kernel's copy.
+  bool is_minor = false;       ///< Its time stays with a counted caller.
+  double stalled_seconds = 0;  ///< For which roofline kept it from its work, as far as is known.
 };
 
 /// Whether the marker leaves a thread's time to the machine code that it is in.
@@ -57,6 +58,7 @@ class CodeTally {
   std::uint64_t passed_ = 0;
   TimeTally in_copies_;
   std::map<KernelId, Timing> copy_times_;
+  std::map<KernelId, double> stalled_seconds_;
 };
 
 }  // namespace roofline::profile

@@ -220,4 +220,4 @@ damp(numpy.ones(2048), 4_000_000)"""
     kernel = max(result["kernels"], key=lambda own: (own["ops"] or {}).get("fp64", 0))
     assert kernel["name"].startswith("[JIT]+0x")
     assert kernel["ops"]["fp64"] == pytest.approx(2 * 2048 * 4e6, rel=0.05)
-    assert kernel["ops_per_second"] > 0
+    assert kernel["min_seconds"] > 0

@@ -207,6 +207,9 @@ TEST(CodeTally, WorkIsExtendedToTheKernelsOwnTime) {
   EXPECT_EQ(late.work.counted_share, 0.75);
   EXPECT_EQ(late.work.origin, Origin::estimated);
 
+  EXPECT_EQ(total_ops(counted({{{.address = 1, .stalled_seconds = 0.5}, 20}, {in_copy, 60}}).work),
+            700);
+
   // Calls that counted code has accounted for are not counted twice.
   const auto under = [&](std::uint64_t marker) {
     return profile::CodeSample{.marker = marker, .kernel = kLibrary, .is_counted = true};

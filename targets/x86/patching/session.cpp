@@ -10,7 +10,6 @@
 namespace roofline::x86 {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
 class Session : public profile::MachineCode, TraceListener {
@@ -28,7 +27,6 @@ class Session : public profile::MachineCode, TraceListener {
 
   void add_sample(double gap_seconds, std::span<const profile::MarkedThread> marked,
                   profile::TimeTally& times) override {
-    around_.now = elapsed();
     std::map<pid_t, profile::MarkedThread> markers;
     for (const profile::MarkedThread& thread : marked) {
       markers[thread.id] = thread;
@@ -44,17 +42,17 @@ class Session : public profile::MachineCode, TraceListener {
 
   double serve(double seconds) override {
     double held = 0;
-    const double end = elapsed() + seconds;
-    if (elapsed() >= next_search_) {
+    const double end = around_.now() + seconds;
+    if (around_.now() >= next_search_) {
       find_processes();
     }
     do {
-      tracer_->serve(Seconds(end - elapsed()));
+      tracer_->serve(Seconds(end - around_.now()));
       for (auto& [id, watched] : processes_) {
         watched.process->judge();
       }
       held += change();
-    } while (elapsed() < end);
+    } while (around_.now() < end);
     return held;
   }
 
@@ -106,8 +104,6 @@ class Session : public profile::MachineCode, TraceListener {
     std::unique_ptr<WatchedProcess> process;
   };
 
-  [[nodiscard]] double elapsed() const { return Seconds(Clock::now() - start_).count(); }
-
   void watch(pid_t id) {
     if (!processes_.contains(id)) {
       processes_[id] = {id, ++processes_seen_, std::make_unique<WatchedProcess>(id, around_)};
@@ -137,7 +133,7 @@ class Session : public profile::MachineCode, TraceListener {
   void find_processes() {
     // It may take a twentieth of the time.
     constexpr double kLeastGap = 2e-3;
-    const double start = elapsed();
+    const double start = around_.now();
     std::vector<pid_t> ids;
     ids.reserve(processes_.size());
     for (const auto& [id, watched] : processes_) {
@@ -153,14 +149,14 @@ class Session : public profile::MachineCode, TraceListener {
         tracer_->forget(ids[i]);
       }
     }
-    next_search_ = start + std::max(kLeastGap, 20 * (elapsed() - start));
+    next_search_ = start + std::max(kLeastGap, 20 * (around_.now() - start));
   }
 
   double change() {
     double held = 0;
     for (auto& [id, watched] : processes_) {
-      const double start = elapsed();
-      held += watched.process->change() ? elapsed() - start : 0;
+      const double start = around_.now();
+      held += watched.process->change() ? around_.now() - start : 0;
     }
     // Only now, since those calls may have been at work on them.
     for (const pid_t id : std::exchange(replaced_, {})) {
@@ -226,7 +222,6 @@ class Session : public profile::MachineCode, TraceListener {
     replaced_.insert(id);
   }
 
-  Clock::time_point start_ = Clock::now();
   profile::ModuleMeanings meanings_;
   profile::CodeTally tally_;
   Surroundings around_;

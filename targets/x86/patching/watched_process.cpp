@@ -74,7 +74,7 @@ void WatchedProcess::give_up(const std::string& cause) {
 bool WatchedProcess::look_closer(pid_t id, Thread& thread, std::uint64_t marker) {
   // One that has slept for long is looked at less often, since there may be thousands.
   constexpr double kLongestSleep = 10e-3;
-  const double now = around_->now;
+  const double now = around_->now();
   thread.is_running =
       !is_left_alone_ && !math_calls_.contains(marker) && state_of_thread(id_, id) == 'R';
   thread.asleep_since = thread.is_running ? now : thread.asleep_since;
@@ -116,19 +116,20 @@ void WatchedProcess::look(std::map<pid_t, profile::MarkedThread>& markers) {
     if (const KernelId kernel = patched.kernel_of(id); kernel != 0 || !profile::is_open(marker)) {
       kernel != 0 ? add_sample_in_copy(thread, kernel, marker)
                   : static_cast<void>(around_->tally->add({.marker = marker}));
-      thread.asleep_since = around_->now;
-      thread.next_look = std::min(thread.next_look, around_->now + kLookSeconds);
+      thread.asleep_since = around_->now();
+      thread.next_look = std::min(thread.next_look, around_->now() + kLookSeconds);
       continue;
     }
     if (thread.samples_ahead > 0 && !around_->meanings->is_math_call(marker)) {
       --thread.samples_ahead;
       continue;
     }
-    const bool stops = around_->now >= thread.next_look && look_closer(id, thread, marker);
+    const bool stops = around_->now() >= thread.next_look && look_closer(id, thread, marker);
     CodeSample sample = thread.is_running ? thread.latest : CodeSample{};
     sample.marker = marker;
     const profile::CodeTally::Ticket ticket = around_->tally->add(sample);
     if (stops) {
+      thread.asked_at = thread.tickets.empty() ? around_->now() : thread.asked_at;
       thread.tickets.push_back(ticket);
     }
   }
@@ -144,7 +145,7 @@ void WatchedProcess::check_for_obstacles(pid_t thread) {
   const std::string program =
       std::filesystem::read_symlink(fmt::format("/proc/{}/exe", thread), ignored);
   if (std::exchange(program_, program) != program) {
-    spots_.refresh(thread, around_->now);
+    spots_.refresh(thread, around_->now());
     if (const auto obstacle = obstacle_to_sampling(thread, spots_.space(), around_->files)) {
       give_up(*obstacle);
     }
@@ -189,10 +190,13 @@ void WatchedProcess::on_interrupt(TracedThread& stopped) {
     take_native_sample(stopped, sample, marker);
   }
   thread.latest = patched.is_in_copy(stopped.registers.rip) ? CodeSample{} : sample;
+  // With no CPU to spare, the judge takes this thread's. It has not run since it was asked to stop.
+  sample.stalled_seconds = trials_.empty() ? 0 : around_->now() - thread.asked_at;
   for (const profile::CodeTally::Ticket& ticket : tickets) {
     if (CodeSample* held = around_->tally->find(ticket)) {
       sample.marker = held->marker;
       *held = sample;
+      sample.stalled_seconds = 0;
     }
   }
 }
@@ -240,7 +244,7 @@ void WatchedProcess::revise_samples() {
 void WatchedProcess::note(const Sighting& sighting) {
   const auto& [thread, address, marker] = sighting;
   check_for_obstacles(thread);
-  const std::shared_ptr<Spot> spot = spots_.add_sample(thread, address, around_->now);
+  const std::shared_ptr<Spot> spot = spots_.add_sample(thread, address, around_->now());
   if (!spot || is_left_alone_) {
     return;
   }

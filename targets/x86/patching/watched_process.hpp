@@ -22,7 +22,12 @@ struct Surroundings {
   profile::Kernels kernels;
   std::set<KernelId> in_c_library;
   std::set<std::string> warnings;
-  double now = 0;  ///< In seconds.
+  std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
+
+  /// In seconds.
+  [[nodiscard]] double now() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
 };
 
 class WatchedProcess {
@@ -54,6 +59,7 @@ class WatchedProcess {
   struct Thread {
     profile::CodeSample latest;                       ///< Stands for it until it is stopped again.
     std::vector<profile::CodeTally::Ticket> tickets;  ///< Of the samples that wait for its stop.
+    double asked_at = 0;                              ///< Of the first of those.
     double next_look = 0;
     double asleep_since = 0;
     bool is_running = false;
