@@ -35,8 +35,8 @@ void CodeTally::pass_on(TimeTally& times) {
   std::vector<std::uint64_t> in_copies;
   for (const CodeSample& sample : moments_.front().samples) {
     const bool has_caller = sample.marker != abi::kOutside;
-    const bool is_own = sample.kernel != 0 && is_open(sample.marker) &&
-                        !(has_caller && (sample.is_minor || keeps_callee_(sample.marker)));
+    const bool is_own =
+        sample.kernel != 0 && is_open(sample.marker) && !(has_caller && sample.is_minor);
     markers.push_back(is_own ? sample.kernel : sample.marker);
     if (sample.is_counted) {
       in_copies.push_back(sample.kernel);

@@ -29,10 +29,6 @@ class CodeTally {
  public:
   using Ticket = std::pair<std::uint64_t, std::size_t>;
 
-  /// `keeps_callee` says of a marker that its kernel has already accounted for what it calls.
-  explicit CodeTally(std::function<bool(std::uint64_t)> keeps_callee)
-      : keeps_callee_(std::move(keeps_callee)) {}
-
   /// Passes the oldest moment on, if it has waited long enough.
   void begin_moment(double gap_seconds, TimeTally& times);
   Ticket add(const CodeSample& sample);
@@ -53,7 +49,6 @@ class CodeTally {
 
   void pass_on(TimeTally& times);
 
-  std::function<bool(std::uint64_t)> keeps_callee_;
   std::deque<Moment> moments_;
   std::uint64_t passed_ = 0;
   TimeTally in_copies_;

@@ -40,7 +40,8 @@ class MachineCode {
   /// Of the traffic run. One whose process has ended is listed until it has been read.
   virtual std::vector<CopyRing> rings() = 0;
 
-  /// Leaves the program alone from here on. Has the work that was counted, and no times.
+  /// Leaves the program alone from here on. The kernels have the work that was counted, no times,
+  /// and as their `calls` how often their copies were entered.
   virtual Kernels finish(TimeTally& times, TeamTally& teams,
                          std::vector<std::string>& warnings) = 0;
 

@@ -46,9 +46,6 @@ ModuleMeanings::Module ModuleMeanings::parse_module(abi::Offset record) {
     item.name = entry.value("name", "");
     item.symbol = entry.value("symbol", "");
     item.callee_bits = entry.value("callee", 0U);
-    if (item.kind == "math") {
-      math_callees_.insert(item.callee_bits);
-    }
   }
   manifest.at("counters").get_to(module.counters);
   for (const json& symbol : manifest.at("definitions")) {
@@ -69,17 +66,14 @@ const ModuleMeanings::Module& ModuleMeanings::module_at(abi::Offset record) {
   }
 }
 
-void ModuleMeanings::read_new_modules() {
+const std::set<KernelId>& ModuleMeanings::kernel_ids() {
   std::set<abi::Offset> seen;
   for (abi::Offset record = mapping_->header().first_record;
        record != 0 && seen.insert(record).second;
        record = mapping_->view<abi::ModuleRecord>(record).front().next) {
     module_at(record);
   }
-}
-
-bool ModuleMeanings::is_math_call(std::uint64_t marker) const {
-  return (marker & abi::kInUncountedCall) != 0 && math_callees_.contains(marker & abi::kCalleeMask);
+  return kernel_ids_;
 }
 
 ModuleMeanings::Counter ModuleMeanings::counter(abi::Offset record, std::size_t number) {

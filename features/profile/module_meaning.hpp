@@ -34,11 +34,8 @@ class ModuleMeanings {
   /// The uncounted function that the low bits of a marker name. Empty for a counted one.
   [[nodiscard]] std::string callee_of(std::uint64_t marker) const;
 
-  /// The next two know the modules that the program had entered at the last call of this.
-  void read_new_modules();
-  [[nodiscard]] const std::set<KernelId>& kernel_ids() const { return kernel_ids_; }
-  /// Whether the marker is that of a call which is tallied by name.
-  [[nodiscard]] bool is_math_call(std::uint64_t marker) const;
+  /// Of the modules that the program has entered so far.
+  const std::set<KernelId>& kernel_ids();
 
  private:
   struct Item {
@@ -73,7 +70,6 @@ class ModuleMeanings {
   std::set<std::string> counted_symbols_;
   std::map<std::uint64_t, std::string> callees_;
   std::set<KernelId> kernel_ids_;
-  std::set<std::uint64_t> math_callees_;
 };
 
 }  // namespace roofline::profile

@@ -94,6 +94,28 @@ void add_times(const TimeTally& tally, const ModuleMeanings& meanings, Kernels& 
   }
 }
 
+void complete_machine_code(const MachineCode& machine_code, CountedRun& run) {
+  // The jumps into a copy and out of it take a few nanoseconds.
+  constexpr double kBriefSeconds = 20e-9;
+  constexpr double kNotableShare = 0.05;
+  std::vector<std::string> brief;
+  for (const KernelId id : run.of_machine_code) {
+    Kernel& kernel = run.kernels.at(id);
+    const double entries = std::exchange(kernel.calls, std::nullopt).value_or(0);
+    machine_code.extrapolate(id, kernel);
+    if (kernel.time.seconds > kNotableShare * run.seconds &&
+        kernel.time.thread_seconds < kBriefSeconds * entries) {
+      brief.push_back(without_template_arguments(label_of(kernel)));
+    }
+  }
+  if (!brief.empty()) {
+    run.warnings.push_back(fmt::format(
+        "counting may have made these up to twice as slow, since they run for under 20 ns between "
+        "calls: {}; roofline's compilers cost less",
+        fmt::join(brief, ", ")));
+  }
+}
+
 /// The kernels and regions that had no later call.
 void leave_out_warm_up(const Harvest& harvest, std::uint64_t calls, CountedRun& run) {
   const auto warn = [&](std::vector<std::string> names, std::string_view noun,
@@ -183,9 +205,9 @@ CountedRun watch_counted_run(const Mapping& mapping, Clock::time_point start,
   add_times(kernel_times, harvest.meanings, run.kernels);
   for (auto& [id, kernel] : run.kernels) {
     harvest.teams.complete(id, kernel.time);
-    if (run.of_machine_code.contains(id)) {
-      machine_code->extrapolate(id, kernel);
-    }
+  }
+  if (machine_code != nullptr) {
+    complete_machine_code(*machine_code, run);
   }
   run.regions =
       harvest.regions.finish(harvest.meanings, region_times.timings(), run.kernels, run.warnings);

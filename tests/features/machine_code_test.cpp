@@ -180,9 +180,8 @@ TEST(MachineCode, NamesLoseTheirParametersAndClones) {
 TEST(CodeTally, WorkIsExtendedToTheKernelsOwnTime) {
   constexpr profile::KernelId kLibrary = 0x10000;
   constexpr profile::KernelId kCaller = 0x20000;
-  constexpr std::uint64_t kMathCall = kCaller | 0x40 | abi::kInUncountedCall;
   const auto counted = [&](const std::vector<std::pair<profile::CodeSample, int>>& stays) {
-    profile::CodeTally tally([&](std::uint64_t marker) { return marker == kMathCall; });
+    profile::CodeTally tally;
     profile::TimeTally times;
     tally.begin_moment(1, times);
     for (const auto& [sample, length] : stays) {
@@ -214,8 +213,8 @@ TEST(CodeTally, WorkIsExtendedToTheKernelsOwnTime) {
   const auto under = [&](std::uint64_t marker) {
     return profile::CodeSample{.marker = marker, .kernel = kLibrary, .is_counted = true};
   };
-  const Kernel shared = counted(
-      {{under(kCaller), 10}, {under(kMathCall), 20}, {under(kCaller | abi::kInUncountedCall), 30}});
+  const Kernel shared =
+      counted({{under(kCaller), 30}, {under(kCaller | abi::kInUncountedCall), 30}});
   EXPECT_EQ(shared.time.seconds, 30);
   EXPECT_EQ(total_ops(shared.work), 300);
 

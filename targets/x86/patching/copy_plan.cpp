@@ -50,8 +50,9 @@ int repeats_of(const HotCode& code, const Loop& loop) {
     }
     instructions += own.instructions.size();
   }
-  const int most = loop.blocks.size() == 1 ? 8 : 4;
-  return loop.children.empty() ? std::clamp<int>(kInstructions / instructions, 1, most) : 1;
+  // Odd, or a branch with a period of 2 or 4 would become easier to predict.
+  const int most = loop.blocks.size() == 1 ? 7 : 3;
+  return loop.children.empty() ? std::min<int>((kInstructions / instructions) | 1U, most) : 1;
 }
 
 class Planner {
@@ -67,15 +68,15 @@ class Planner {
       if (!nodes_of_[block].empty()) {
         continue;
       }
-      const std::size_t first = plan_->nodes.size();
       for (int pass = 0; pass < repeats; ++pass) {
         for (const int member : repeats > 1 ? loop->blocks : std::vector{block}) {
           nodes_of_[member].push_back(static_cast<int>(plan_->nodes.size()));
-          add_node({.block = member}, pass, std::pow(8, code_->nest.depth_of(member)) / repeats);
+          const bool starts_loop =
+              loop != nullptr && loop->children.empty() && loop->blocks.front() == member;
+          add_node({.block = member, .starts_loop = starts_loop}, pass,
+                   std::pow(8, code_->nest.depth_of(member)) / repeats);
         }
       }
-      plan_->nodes[first].starts_loop =
-          loop != nullptr && loop->children.empty() && loop->blocks.front() == block;
     }
   }
 
@@ -152,7 +153,7 @@ class Planner {
     };
     if (last.flow == Flow::branch) {
       node.jumping = link_to(number, last.target);
-      if (node.jumping->to == number + 1 || is_short_only(last)) {
+      if (is_short_only(last)) {
         std::swap(*node.jumping, node.onward);
       }
       add_arc(CopyPlan::vertex_after(number), *node.jumping, kJumpCost * weight_of(*node.jumping));

@@ -2,6 +2,7 @@
 //
 // A counter in memory takes some six cycles from one step to the next, which is more than a pass
 // of a tight loop. Such a loop is therefore laid out several times in a row, with one counter.
+// Each keeps the original's branches and place in a cache line, so that it is no faster either.
 #pragma once
 
 #include "features/x86/hot_code.hpp"
@@ -33,7 +34,7 @@ struct CopyPlan {
     int first_instruction = 0;
     bool starts_loop = false;
     std::optional<Link> entry;
-    std::optional<Link> jumping;  ///< What a branch jumps to. It may be the original's other way.
+    std::optional<Link> jumping;  ///< What a branch jumps to: its other way, if it is short only.
     Link onward;
   };
 

@@ -107,11 +107,18 @@ class CountedCopy::Writer {
           link.to == CopyPlan::kOutside ? 0 : CopyPlan::vertex_before(link.to));
   }
 
+  /// A jump is quicker than the padding between two passes of a loop.
+  [[nodiscard]] bool is_passing_padding(int from) const {
+    const std::vector<int>& loops = code_->nest.innermost;
+    const CopyPlan::Node& next = plan_->nodes[from + 1];
+    return next.starts_loop && loops[next.block] == loops[plan_->nodes[from].block];
+  }
+
   void go_along(int from, const CopyPlan::Link& link, bool may_fall_through) {
     pass(from, link);
     if (link.to == CopyPlan::kOutside) {
       out_.jump_out(link.target);
-    } else if (!may_fall_through || link.to != from + 1) {
+    } else if (!may_fall_through || link.to != from + 1 || is_passing_padding(from)) {
       out_.jump_to(link.to);
     }
   }
@@ -128,7 +135,7 @@ class CountedCopy::Writer {
       out_.stand_at(link.target, CopyPlan::vertex_after(number));
       out_.jump_to(mark);
     } else {
-      out_.jump_to(mark, (branch.decoded.opcode & 0xF) ^ (link.target == branch.target ? 0 : 1));
+      out_.jump_to(mark, branch.decoded.opcode & 0xF);
     }
   }
 
@@ -187,7 +194,7 @@ class CountedCopy::Writer {
       pass(CopyPlan::kOutside, *node.entry);
     } else if (node.starts_loop) {
       out_.stand_at(instructions.front().address, CopyPlan::vertex_before(number));
-      out_.nop(-out_.getSize() % kLoopAlignment);
+      out_.nop((instructions.front().address - out_.getSize()) % kLoopAlignment);
     }
     out_.put_mark(number);
     multipliers_.clear();
@@ -308,10 +315,10 @@ void CountedCopy::move_out(Registers& registers, ThreadArea& area, Arrivals& arr
 }
 
 void CountedCopy::add_work(const ThreadArea& area, const Arrivals& arrivals,
-                           WorkByPlace& work) const {
+                           CountsByPlace& work) const {
   const auto add = [&](const Share& share, double times) {
     if (times > 0) {
-      add_counts(work[share.place], share.work, times);
+      add_counts(work[share.place].work, share.work, times);
     }
   };
   const std::uint64_t* counters = &area.counters[first_counter_];
@@ -319,6 +326,9 @@ void CountedCopy::add_work(const ThreadArea& area, const Arrivals& arrivals,
   std::vector<double> by_block(of_blocks_.size());
   for (std::size_t node = 0; node < block_of_node_.size(); ++node) {
     by_block[block_of_node_[node]] += static_cast<double>(passes[node]);
+    if (node + entries_.size() >= block_of_node_.size()) {
+      work[of_blocks_[block_of_node_[node]].place].entries += static_cast<double>(passes[node]);
+    }
   }
   for (std::size_t block = 0; block < by_block.size(); ++block) {
     add(of_blocks_[block], by_block[block]);

@@ -14,7 +14,13 @@
 namespace roofline::x86 {
 
 using Registers = user_regs_struct;
-using WorkByPlace = std::map<PlaceNumber, Workload>;
+
+struct CopyCounts {
+  Workload work;
+  double entries = 0;  ///< From outside the copy.
+};
+using CountsByPlace = std::map<PlaceNumber, CopyCounts>;
+
 /// For each vertex, the threads that were put there less those that were taken from there.
 using Arrivals = std::map<int, std::int64_t>;
 
@@ -45,7 +51,7 @@ class CountedCopy {
   /// Moves one from anywhere in the copy to the original, with the program's own registers.
   void move_out(Registers& registers, ThreadArea& area, Arrivals& arrivals) const;
 
-  void add_work(const ThreadArea& area, const Arrivals& arrivals, WorkByPlace& work) const;
+  void add_work(const ThreadArea& area, const Arrivals& arrivals, CountsByPlace& work) const;
 
  private:
   class Writer;

@@ -44,11 +44,8 @@ bool spins(const HotCode& code, int block) {
   return waits && instructions <= kMostInstructions;
 }
 
-/// Where `memcpy`, `memset` and the math functions may be.
-bool is_c_library(const Kernel& whole) {
-  return machine_code::starts_with_any(whole.file.substr(whole.file.rfind('/') + 1),
-                                       "libc. libm. libmvec.") ||
-         whole.name.starts_with("__mem");
+bool is_in(const Kernel& whole, std::string_view libraries) {
+  return machine_code::starts_with_any(whole.file.substr(whole.file.rfind('/') + 1), libraries);
 }
 
 /// The share of the samples whose block passes the test.
@@ -96,6 +93,9 @@ Verdict Judge::decide(const Evidence& evidence) {
   if (origin.segment.path == "[vdso]") {
     return uncopied(Verdict::Kind::minor, "it is the kernel's code");
   }
+  if (is_in(origin.whole(), "libm. libmvec.")) {
+    return uncopied(Verdict::Kind::minor, "it is a function of the math library");
+  }
   FlowGraph graph = graph_of(evidence, origin);
   if (is_counted_already(graph, evidence.counted_kernels)) {
     return {Verdict::Kind::counted_already};
@@ -117,7 +117,8 @@ Verdict Judge::decide(const Evidence& evidence) {
                     "its time goes to branches and calls, and not to a loop that computes");
   }
   Verdict verdict = uncopied(Verdict::Kind::copy, "");
-  verdict.is_in_c_library = is_c_library(verdict.whole);
+  verdict.is_in_c_library =
+      is_in(verdict.whole, "libc.") || verdict.whole.name.starts_with("__mem");
   verdict.kernels = origin.name_kernels(*code, verdict.names);
   verdict.code = std::move(code);
   return verdict;

@@ -34,7 +34,7 @@ struct Verdict {
   std::optional<machine_code::HotCode> code;
   std::vector<KernelId> kernels;  ///< For each block of that.
   profile::Kernels names;
-  bool is_in_c_library = false;  ///< Then our compilers may have counted some of its calls.
+  bool is_in_c_library = false;  ///< Our compilers count calls of `memcpy` themselves.
 };
 
 class Judge {

@@ -340,10 +340,10 @@ std::span<const ThreadAreas::Seat> PatchedProcess::seats() const {
   return areas_ ? areas_->seats() : std::span<const ThreadAreas::Seat>();
 }
 
-std::vector<std::map<KernelId, Workload>> PatchedProcess::work() const {
-  std::vector<std::map<KernelId, Workload>> by_seat(seats().size());
+std::vector<std::map<KernelId, CopyCounts>> PatchedProcess::work() const {
+  std::vector<std::map<KernelId, CopyCounts>> by_seat(seats().size());
   for (std::size_t seat = 0; seat < by_seat.size(); ++seat) {
-    WorkByPlace work;
+    CountsByPlace work;
     for (const Installed& installed : copies_) {
       const auto arrivals = installed.arrivals.find(seat);
       installed.copy.add_work(*seats()[seat].area,

@@ -54,7 +54,7 @@ class PatchedProcess {
 
   [[nodiscard]] std::span<const ThreadAreas::Seat> seats() const;
   /// For each seat.
-  [[nodiscard]] std::vector<std::map<KernelId, Workload>> work() const;
+  [[nodiscard]] std::vector<std::map<KernelId, CopyCounts>> work() const;
 
  private:
   struct Installed {

@@ -15,9 +15,7 @@ using Seconds = std::chrono::duration<double>;
 class Session : public profile::MachineCode, TraceListener {
  public:
   Session(pid_t child, const profile::Mapping& mapping, PatchSettings settings)
-      : meanings_(mapping),
-        tally_([this](std::uint64_t marker) { return meanings_.is_math_call(marker); }),
-        around_{std::move(settings), nullptr, &meanings_, &tally_} {
+      : meanings_(mapping), around_{std::move(settings), nullptr, &meanings_, &tally_} {
     around_.tracer = &tracer_.emplace(static_cast<TraceListener&>(*this), child);
     watch(child);
   }
@@ -115,7 +113,9 @@ class Session : public profile::MachineCode, TraceListener {
     auto entry = processes_.extract(id);
     std::map<KernelId, std::vector<double>> by_thread;
     for (const auto& seat : entry.mapped().process->patched.work()) {
-      for (const auto& [kernel, work] : seat) {
+      for (const auto& [kernel, counts] : seat) {
+        const auto& [work, entries] = counts;
+        around_.kernels.at(kernel).calls = around_.kernels.at(kernel).calls.value_or(0) + entries;
         add_counts(around_.kernels.at(kernel).work, work);
         if (size_of(work) > 0) {
           by_thread[kernel].push_back(size_of(work));

@@ -71,12 +71,11 @@ void WatchedProcess::give_up(const std::string& cause) {
   is_left_alone_ = true;
 }
 
-bool WatchedProcess::look_closer(pid_t id, Thread& thread, std::uint64_t marker) {
+bool WatchedProcess::look_closer(pid_t id, Thread& thread) {
   // One that has slept for long is looked at less often, since there may be thousands.
   constexpr double kLongestSleep = 10e-3;
   const double now = around_->now();
-  thread.is_running =
-      !is_left_alone_ && !math_calls_.contains(marker) && state_of_thread(id_, id) == 'R';
+  thread.is_running = !is_left_alone_ && state_of_thread(id_, id) == 'R';
   thread.asleep_since = thread.is_running ? now : thread.asleep_since;
   thread.next_look =
       now + std::clamp((now - thread.asleep_since) / 20, kLookSeconds, kLongestSleep);
@@ -99,8 +98,7 @@ bool WatchedProcess::look_closer(pid_t id, Thread& thread, std::uint64_t marker)
 // disagree as often one way as the other. So both count here, and later neither does.
 void WatchedProcess::add_sample_in_copy(Thread& thread, KernelId kernel, std::uint64_t marker) {
   constexpr int kMostAhead = 64;
-  if (!around_->in_c_library.contains(kernel) &&
-      (!profile::is_open(marker) || around_->meanings->is_math_call(marker))) {
+  if (!around_->in_c_library.contains(kernel) && !profile::is_open(marker)) {
     around_->tally->add({.marker = std::exchange(marker, abi::kOutside)});
     thread.samples_ahead = std::min(thread.samples_ahead + 1, kMostAhead);
   }
@@ -120,11 +118,11 @@ void WatchedProcess::look(std::map<pid_t, profile::MarkedThread>& markers) {
       thread.next_look = std::min(thread.next_look, around_->now() + kLookSeconds);
       continue;
     }
-    if (thread.samples_ahead > 0 && !around_->meanings->is_math_call(marker)) {
+    if (thread.samples_ahead > 0) {
       --thread.samples_ahead;
       continue;
     }
-    const bool stops = around_->now() >= thread.next_look && look_closer(id, thread, marker);
+    const bool stops = around_->now() >= thread.next_look && look_closer(id, thread);
     CodeSample sample = thread.is_running ? thread.latest : CodeSample{};
     sample.marker = marker;
     const profile::CodeTally::Ticket ticket = around_->tally->add(sample);
@@ -152,8 +150,7 @@ void WatchedProcess::check_for_obstacles(pid_t thread) {
   }
 }
 
-void WatchedProcess::take_native_sample(TracedThread& thread, CodeSample& sample,
-                                        std::uint64_t marker) {
+void WatchedProcess::take_native_sample(TracedThread& thread, CodeSample& sample) {
   const Address address = thread.registers.rip;
   sample.kernel = patched.kernel_on_the_way(address);
   sample.is_counted = sample.kernel != 0;
@@ -164,7 +161,7 @@ void WatchedProcess::take_native_sample(TracedThread& thread, CodeSample& sample
     request_withdrawal({address, address + 1});
     sample = {};
   } else if (move == PatchedProcess::Move::no_copy && !sample.is_counted) {
-    to_note_.push_back({thread.id, address, marker});
+    to_note_.push_back({thread.id, address});
   }
   if (sample.address != 0) {
     spots_.identify(sample);
@@ -187,7 +184,7 @@ void WatchedProcess::on_interrupt(TracedThread& stopped) {
   } else if (stopped.registers.cs != kUserCode64) {
     give_up("it is no 64-bit program");
   } else {
-    take_native_sample(stopped, sample, marker);
+    take_native_sample(stopped, sample);
   }
   thread.latest = patched.is_in_copy(stopped.registers.rip) ? CodeSample{} : sample;
   // With no CPU to spare, the judge takes this thread's. It has not run since it was asked to stop.
@@ -242,15 +239,10 @@ void WatchedProcess::revise_samples() {
 }
 
 void WatchedProcess::note(const Sighting& sighting) {
-  const auto& [thread, address, marker] = sighting;
+  const auto& [thread, address] = sighting;
   check_for_obstacles(thread);
   const std::shared_ptr<Spot> spot = spots_.add_sample(thread, address, around_->now());
   if (!spot || is_left_alone_) {
-    return;
-  }
-  around_->meanings->read_new_modules();
-  if (around_->meanings->is_math_call(marker)) {
-    math_calls_.insert(marker);
     return;
   }
   spot->is_settled = true;

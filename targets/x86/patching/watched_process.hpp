@@ -71,7 +71,6 @@ class WatchedProcess {
   struct Sighting {
     pid_t thread;
     Address address;
-    std::uint64_t marker;
   };
   struct Job {
     std::shared_ptr<Spot> spot;
@@ -83,8 +82,8 @@ class WatchedProcess {
   };
 
   /// Returns whether it was asked to stop.
-  bool look_closer(pid_t id, Thread& thread, std::uint64_t marker);
-  void take_native_sample(TracedThread& thread, profile::CodeSample& sample, std::uint64_t marker);
+  bool look_closer(pid_t id, Thread& thread);
+  void take_native_sample(TracedThread& thread, profile::CodeSample& sample);
   void check_for_obstacles(pid_t thread);
   void give_up(const std::string& cause);
   void request_withdrawal(Range range);
@@ -103,7 +102,6 @@ class WatchedProcess {
   std::list<Trial> trials_;
   std::vector<Job> jobs_;
   std::vector<Range> to_withdraw_;
-  std::set<std::uint64_t> math_calls_;  ///< Markers under which it is not sampled.
   std::string program_;
   bool is_left_alone_ = false;
   int idle_system_calls_ = 0;

@@ -112,11 +112,11 @@ class Patched {
   }
 
   [[nodiscard]] Workload work() const {
-    x86::WorkByPlace by_place;
+    x86::CountsByPlace by_place;
     copy->add_work(*area, arrivals, by_place);
     Workload sum;
     for (const auto& [place, own] : by_place) {
-      add_counts(sum, own);
+      add_counts(sum, own.work);
     }
     return sum;
   }
