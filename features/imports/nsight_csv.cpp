@@ -85,7 +85,9 @@ std::optional<std::vector<ProfiledLaunch>> read_nsight_launches(std::string_view
   const Record* units = &header;
   for (const Record& row : table->rows) {
     units = cell_at(row, id).empty() ? &row : units;
-    if (!read_quantity(cell_at(row, id), '.') || cell_at(row, kernel).empty()) {
+    // Some sections of the details page hold narrower tables of their own, as of NUMA nodes.
+    if (!read_quantity(cell_at(row, id), '.') || cell_at(row, kernel).empty() ||
+        (name && cell_at(row, name).empty())) {
       continue;
     }
     const auto [number, is_new] =

@@ -186,6 +186,12 @@ void add_bytes(const Metrics& metrics, Workload& work) {
   }
 }
 
+/// How busy the tensor cores were, by a metric's name or by its label.
+bool is_tensor_share(const std::string& metric) {
+  const auto has = [&](const char* part) { return metric.find(part) != std::string::npos; };
+  return (has("_pipe_tensor") && has("pct_of_peak")) || (has("Tensor") && metric.ends_with(" %"));
+}
+
 Kernel kernel_of(const ProfiledLaunch& launch, std::set<DType>& counted) {
   const Metrics metrics(launch);
   Kernel kernel{.name = launch.kernel, .is_loop = false, .calls = 1};
@@ -195,12 +201,12 @@ Kernel kernel_of(const ProfiledLaunch& launch, std::set<DType>& counted) {
   counted.insert(dtypes.begin(), dtypes.end());
   const bool has_tensor_work = add_tensor_work(metrics, work);
   const bool uses_tensor_cores = std::ranges::any_of(metrics.all, [](const auto& metric) {
-    return metric.first.find("_pipe_tensor") != std::string::npos && metric.second > 0 &&
-           metric.first.find("pct_of_peak") != std::string::npos;
+    return is_tensor_share(metric.first) && metric.second > 0;
   });
   if (!has_tensor_work && (dtypes.empty() || uses_tensor_cores)) {
-    work.unknown_because = uses_tensor_cores ? "the file does not count its tensor operations"
-                                             : "the file counts no operations; --set roofline does";
+    work.unknown_because = uses_tensor_cores
+                               ? "the file does not count its tensor operations"
+                               : "the file counts no operations; --set roofline --page raw does";
   }
   add_bytes(metrics, work);
   if (metrics.duration() || !metrics.used_sum) {

@@ -194,6 +194,30 @@ TEST(Nsight, BothPagesGiveWorkTimeAndPeaks) {
   }
 }
 
+TEST(Nsight, ATableInsideTheDetailsPageIsNoLaunch) {
+  const imports::Imported file =
+      read(nsight_pages({{"Duration", "us", "8"}})[0] + R"(    No NVLink connections.
+
+"GPU ID","GPU Name","NUMA ID by CPU Affinity","CPU Affinity"
+"0","A card","0","0-15"
+)");
+  ASSERT_EQ(file.kernels.size(), 1);
+  EXPECT_EQ(file.kernels[0].calls, 2);
+}
+
+TEST(Nsight, ALabelCanShowThatTensorWorkIsMissing) {
+  const auto unknown_because = [](const std::string& share) {
+    const Metrics metrics = {
+        {"Duration", "us", "8"},
+        {"SM Frequency", "Ghz", "2"},
+        {"Predicated-On FFMA Thread Instructions Executed Per Cycle", "inst/cycle", "4"},
+        {"SM: Pipe Tensor Cycles Active", "%", share}};
+    return read(nsight_pages(metrics)[0]).kernels.at(0).work.unknown_because;
+  };
+  EXPECT_EQ(unknown_because("0"), "");
+  EXPECT_EQ(unknown_because("80"), "the file does not count its tensor operations");
+}
+
 TEST(Nsight, WhatItCouldNotMeasureIsUnknown) {
   for (const std::string& page :
        nsight_pages({{"gpu__time_duration.sum", "us", "6,75"},
