@@ -34,17 +34,10 @@ def least_time(
     )
 
 
-def product_kernel(
-    a: Any,
-    b: Any,
-    c: Any,
-    M: Any,
-    N: Any,
-    K: Any,
-    BLOCK_M: tl.constexpr,
-    BLOCK_N: tl.constexpr,
-    BLOCK_K: tl.constexpr,
-) -> None:
+# Triton compiles annotations too, and knows only its own.
+def product_kernel(  # type: ignore[no-untyped-def]
+    a, b, c, M, N, K, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr
+):
     rows = (tl.program_id(0) * BLOCK_M + tl.arange(0, BLOCK_M))[:, None]
     columns = (tl.program_id(1) * BLOCK_N + tl.arange(0, BLOCK_N))[None, :]
     sums = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)

@@ -75,6 +75,24 @@ def test_triton_keeps_the_configurations_with_the_least_time(root):
     assert "keeps 16x" in flat
 
 
+COMPILES_THE_PRODUCT = """
+import triton
+from prune_triton import product
+from triton.backends.compiler import GPUTarget
+
+blocks = product.configs[0].kwargs
+types = dict.fromkeys("abc", "*fp16") | dict.fromkeys("MNK", "i32")
+source = triton.compiler.ASTSource(product.fn, types | dict.fromkeys(blocks, "constexpr"), blocks)
+print(triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["ptx"])
+"""
+
+
+def test_the_triton_kernel_compiles(root, tmp_path):
+    path = os.pathsep.join([str(root / "examples/clients"), *sys.path])
+    variables = {"PYTHONPATH": path, "TRITON_CACHE_DIR": str(tmp_path)}
+    assert "mma" in run(sys.executable, "-B", "-c", COMPILES_THE_PRODUCT, **variables)
+
+
 BESIDE_OTHER_LLVMS = """
 import importlib, sys
 for name in sys.argv[1:]:
