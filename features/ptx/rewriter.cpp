@@ -1,12 +1,14 @@
 // Adds counters to a PTX module.
 //
 // A thread adds up in registers, and goes to memory only when it leaves the function: an atomic in
-// each pass of a loop would have all threads queue for one address.
+// each pass of a loop would have all threads queue for one address. Even then, the lanes of a warp
+// that hold the same sum add it together.
 #include "features/ptx/rewriter.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <regex>
 #include <utility>
 
 namespace roofline::ptx {
@@ -18,6 +20,28 @@ constexpr std::string_view kCountLaunch = R"(
   @%roofline_if red.global.add.u64 [{}+{}], 1;
 )";
 
+// The first of the lanes with one value adds it for them all, and nobody adds a zero.
+constexpr std::string_view kAddTogether = R"(activemask.b32 %roofline_low;
+  match.any.sync.b64 %roofline_low, %roofline_step, %roofline_low;
+  mov.u32 %roofline_index, %lanemask_lt;
+  and.b32 %roofline_index, %roofline_index, %roofline_low;
+  setp.eq.u32 %roofline_if, %roofline_index, 0;
+  setp.ne.and.u64 %roofline_if, %roofline_step, 0, %roofline_if;
+  popc.b32 %roofline_low, %roofline_low;
+  cvt.u64.u32 %roofline_lanes, %roofline_low;
+  mul.lo.u64 %roofline_step, %roofline_step, %roofline_lanes;
+  )";
+constexpr std::string_view kAddAlone = "setp.ne.u64 %roofline_if, %roofline_step, 0;\n  ";
+
+/// `match` came with sm_70, and `activemask` with PTX 6.2.
+bool can_match_lanes(const Module& module) {
+  static const std::regex header(R"(\.version\s+(\d+)\.(\d+)\s+\.target\s+sm_(\d+))");
+  const std::string text = module.text.substr(0, module.header_end);
+  std::smatch found;
+  return std::regex_search(text, found, header) && std::stoi(found.str(3)) >= 70 &&
+         std::pair(std::stoi(found.str(1)), std::stoi(found.str(2))) >= std::pair(6, 2);
+}
+
 std::string guard_of(const Instruction& instruction) {
   const std::optional<Operand>& guard = instruction.guard;
   return guard ? fmt::format("@{}{} ", guard->is_negated ? "!" : "", guard->name) : "";
@@ -27,7 +51,10 @@ class FunctionRewriter {
  public:
   /// Its counters follow the `first` ones.
   FunctionRewriter(const Module& module, const Function& function, std::size_t first)
-      : function_(&function), tallies_(classify(module, function)), first_(first) {
+      : function_(&function),
+        tallies_(classify(module, function)),
+        first_(first),
+        adding_(can_match_lanes(module) ? kAddTogether : kAddAlone) {
     for (const Tallies& tallies : tallies_) {
       for (const Tally& tally : tallies) {
         if (std::ranges::count(items, tally.item) == 0) {
@@ -84,7 +111,7 @@ class FunctionRewriter {
 
   [[nodiscard]] std::string prologue() const {
     std::string text = fmt::format(
-        "\n  .reg .b64 %roofline_sum<{}>;\n  .reg .b64 %roofline_step;\n"
+        "\n  .reg .b64 %roofline_sum<{}>;\n  .reg .b64 %roofline_step, %roofline_lanes;\n"
         "  .reg .b32 %roofline_low, %roofline_index;\n  .reg .pred %roofline_if;\n",
         sums_ + 1);
     for (std::size_t sum = 0; sum < sums_; ++sum) {
@@ -123,9 +150,10 @@ class FunctionRewriter {
     std::string text;
     for (std::size_t sum = 0; sum < sums_; ++sum) {
       text += fmt::format(
-          "{0}red.global.add.u64 [{1}+{2}], %roofline_sum{3};\n  {0}mov.u64 %roofline_sum{3}, 0;\n "
-          " ",
-          guard, kCountersName, 8 * (first_ + sum), sum);
+          "mov.u64 %roofline_step, 0;\n  {0}mov.u64 %roofline_step, %roofline_sum{1};\n  "
+          "{0}mov.u64 %roofline_sum{1}, 0;\n  "
+          "{2}@%roofline_if red.global.add.u64 [{3}+{4}], %roofline_step;\n  ",
+          guard, sum, adding_, kCountersName, 8 * (first_ + sum));
     }
     return text;
   }
@@ -133,6 +161,7 @@ class FunctionRewriter {
   const Function* function_;
   std::vector<Tallies> tallies_;
   std::size_t first_;
+  std::string_view adding_;
   std::size_t sums_ = 0;
 };
 

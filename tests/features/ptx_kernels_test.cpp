@@ -362,6 +362,19 @@ args: [{name: x, type: fp32, shape: 4099}, {name: y, type: fp32, shape: 4099}, {
             launch.array<float>(0)[4098] + launch.array<float>(1)[4098]);
 }
 
+TEST(PtxOfTriton, BeforeVoltaEachLaneAddsItsOwnCounts) {
+  std::string text = read_file(source_path("tests/features/triton/add_80.ptx"));
+  const auto counted = [&] { return ptx::CountedModule(ptx::parse_module(text, "add")).text(); };
+  EXPECT_THAT(counted(), HasSubstr("match.any"));
+  text.replace(text.find(".target sm_80"), 13, ".target sm_52");
+  EXPECT_THAT(counted(), Not(HasSubstr("match.any")));
+  const Sandbox sandbox;
+  Launched launch(sandbox.write("add.ptx", text), "add", R"(
+launch: {grid: 1, block: 128}
+args: [{name: x, type: fp32, shape: 99}, {name: y, type: fp32, shape: 99}, {name: out, type: fp32, shape: 99}, {name: n, type: int32, value: 99}])");
+  EXPECT_EQ(run_both(launch).bytes.at(Level::l1), (Bytes{8 * 99, 4 * 99}));
+}
+
 TEST(PtxOfTriton, Softmax) {
   Launched launch(source_path("tests/features/triton/softmax_80.ptx"), "softmax", R"(
 launch: {grid: 6, block: 128, shared: 16}
