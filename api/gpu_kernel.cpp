@@ -211,20 +211,34 @@ class GpuKernel final : public SpecKernel {
     const auto l2 = std::ranges::find(gpu_->caches, Level::l2, &Cache::level);
     const double kept =
         spec_->cold_caches || l2 == gpu_->caches.end() ? 0 : static_cast<double>(l2->bytes);
-    const Bytes cold = interpreted.bytes.at(Level::dram);
+    Bytes moved = interpreted.bytes.at(Level::dram);
+    const double footprint = moved.total();
+    // Launch after launch, what is updated in place is fetched and also written back.
+    const double updated = work.interpreted->updated_bytes;
+    moved.written += updated;
     work.traffic_origin = Origin::estimated;
-    if (cold.total() > kept) {
-      work.bytes[Level::dram] = cold;
+    if (footprint > kept) {
+      work.bytes[Level::dram] = moved;
       work.traffic_error = interpreted.traffic_error;
       work.traffic_note = interpreted.traffic_note;
-    } else {
-      work.bytes[Level::l2] = cold;
-      work.bytes[Level::dram] = {};
-      work.interpreted->stands_for_dram = false;
-      work.traffic_note =
-          "its footprint fits in L2, and stands for its L2 bytes; 'caches: cold' takes it from "
-          "DRAM";
+      if (updated > 0) {
+        work.interpreted->stands_for_dram = false;
+        work.traffic_note =
+            "its DRAM bytes are estimated as the distinct bytes that it reads, plus those that it "
+            "writes";
+      }
+      return;
     }
+    work.bytes[Level::l2] = moved;
+    work.bytes[Level::dram] = {};
+    work.interpreted->stands_for_dram = false;
+    // The L2 of large chips has two halves, and a line may be held in both.
+    work.traffic_note =
+        footprint > kept / 2
+            ? "its footprint stands for its L2 bytes, but fills over half of L2, so much of it "
+              "may come from DRAM; --counters measures that"
+            : "its footprint fits in L2, and stands for its L2 bytes; 'caches: cold' takes it "
+              "from DRAM";
   }
 
   const SpecJob* job_;

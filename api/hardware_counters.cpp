@@ -14,9 +14,17 @@
 namespace roofline::api {
 namespace {
 
-// Totals, since the names of the reads and the writes differ between chips.
-constexpr auto kMetrics = std::to_array<std::pair<Level, const char*>>(
-    {{Level::l2, "lts__t_bytes.sum"}, {Level::dram, "dram__bytes.sum"}});
+struct Metric {
+  Level level;
+  const char* name;
+  double bytes_each;
+};
+
+// Totals, since the names of the reads and the writes differ between chips. L2's roofs count what
+// the SMs ask of it. All of its sectors would include those that its halves pass to each other,
+// which on an H100 are half as many again.
+constexpr auto kMetrics = std::to_array<Metric>(
+    {{Level::l2, "lts__t_sectors_srcunit_tex.sum", 32}, {Level::dram, "dram__bytes.sum", 1}});
 
 }  // namespace
 
@@ -74,7 +82,7 @@ MetricsByKernel run_under_nsight(Command command, const std::string& metrics,
 MetricsByKernel read_hardware_counters(const Command& command, const NsightSettings& settings,
                                        const Context& context) {
   try {
-    return run_under_nsight(command, fmt::format("{},{}", kMetrics[0].second, kMetrics[1].second),
+    return run_under_nsight(command, fmt::format("{},{}", kMetrics[0].name, kMetrics[1].name),
                             settings, context.installation);
   } catch (const Error& error) {
     context.observer.warning(fmt::format("L2 and DRAM bytes are not measured: {}", error.what()));
@@ -83,14 +91,14 @@ MetricsByKernel read_hardware_counters(const Command& command, const NsightSetti
 }
 
 void add_measured_traffic(Workload& work, const imports::KernelMetrics& metrics, double launches) {
-  if (std::ranges::any_of(
-          kMetrics, [&](const auto& entry) { return !metrics.sums.contains(entry.second); })) {
+  if (std::ranges::any_of(kMetrics,
+                          [&](const auto& entry) { return !metrics.sums.contains(entry.name); })) {
     return;
   }
   const double requested = requested_bytes(work);
   const double written = requested > 0 ? work.bytes.at(Level::l1).written / requested : 0;
-  for (const auto& [level, metric] : kMetrics) {
-    const double bytes = metrics.sums.at(metric) * launches / metrics.launches;
+  for (const auto& [level, metric, bytes_each] : kMetrics) {
+    const double bytes = bytes_each * metrics.sums.at(metric) * launches / metrics.launches;
     work.bytes[level] = {bytes * (1 - written), bytes * written};
   }
   work.traffic_origin = launches == metrics.launches ? Origin::measured : Origin::estimated;

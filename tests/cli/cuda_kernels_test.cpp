@@ -114,6 +114,20 @@ TEST_F(CudaKernels, OnAGpuTheTimeIsThatOfTheUntouchedKernel) {
   }
 }
 
+TEST_F(CudaKernels, OnAGpuWhatIsUpdatedInPlaceMovesTwice) {
+  for (const auto& [caches, level] : {std::pair("warm", "l2"), {"cold", "dram"}}) {
+    sandbox.write("k.yaml", fmt::format(R"(source: {}
+kernel: saxpy
+caches: {}
+launch: {{grid: 4, block: 256}}
+args: [{{name: n, type: int32, value: 1000}}, {{name: a, type: fp32, value: 2}}, {{name: x, type: fp32, shape: 1000}}, {{name: y, type: fp32, shape: 1000}}])",
+                                        kernels_ptx().string(), caches));
+    const Output output =
+        sandbox.run(with_stand_in("roofline analyze k.yaml --machine h100-sxm --format json"));
+    EXPECT_EQ(kernel_in(output)["bytes"][level], 12000);
+  }
+}
+
 /// A toolkit whose runtime, CUPTI and ncu are stand-ins.
 class CudaPrograms : public CudaKernels {
  protected:
@@ -204,7 +218,7 @@ TEST_F(CudaPrograms, RooflineNvccAddsCountsAndNsightAddsTraffic) {
       run("roofline run --gpu-work --warmup 1 --machine h100-sxm --format json -- ./app"));
   EXPECT_EQ(later["ops"], Json({{"fp32", 2 * 2 * kFmas}}));
   EXPECT_EQ(later["origins"]["ops"], "counted");
-  ncu_measures({{"dram__bytes.sum", "4,000,000"}, {"lts__t_bytes.sum", "5,000,000"}});
+  ncu_measures({{"dram__bytes.sum", "4,000,000"}, {"lts__t_sectors_srcunit_tex.sum", "156,250"}});
   const Json kernel =
       kernel_in(run("roofline run --counters --machine h100-sxm --format json -- ./app"));
   EXPECT_EQ(kernel["ops"], Json({{"fp32", 3 * 2 * kFmas}}));
