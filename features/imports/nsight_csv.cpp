@@ -57,8 +57,11 @@ void add_readings(const std::vector<Reading>& readings, std::vector<ProfiledLaun
     // Some labels stand for a rate in one section, and for a share in another.
     const bool is_share_by_label = unit == "%" && name.find("__") == std::string::npos;
     if (quantity && quantity->unit.empty() && scale) {
-      launches[launch].metrics.emplace(name + (is_share_by_label ? " %" : ""),
-                                       quantity->number * *scale);
+      const double number = quantity->number * *scale;
+      double& kept = launches[launch]
+                         .metrics.emplace(name + (is_share_by_label ? " %" : ""), number)
+                         .first->second;
+      kept = name == kTensorCountLabel ? std::max(kept, number) : kept;
     } else if (name == "device__attribute_display_name") {
       launches[launch].device = value;
     }

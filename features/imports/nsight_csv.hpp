@@ -9,6 +9,9 @@
 
 namespace roofline::imports {
 
+/// The details page gives this one label to the counts of every dtype. The largest is kept.
+inline constexpr const char* kTensorCountLabel = "Tensor Operations Per Cycle";
+
 struct ProfiledLaunch {
   std::string kernel;
   std::string device;      ///< Only the raw page names it.

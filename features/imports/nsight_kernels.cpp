@@ -14,6 +14,7 @@ namespace {
 using Value = std::optional<double>;
 
 constexpr double kSectorBytes = 32;
+constexpr std::string_view kTensorPrefix = "sm__ops_path_tensor_";
 
 struct CoreRow {
   std::string_view mnemonic;
@@ -118,10 +119,9 @@ std::set<DType> add_core_work(const Metrics& metrics, Workload& work) {
 /// A metric may come with its parts by instruction, accumulator and sparsity. Each way of parting
 /// it is summed alone, and the one that holds most stands for it.
 bool add_tensor_work(const Metrics& metrics, Workload& work) {
-  constexpr std::string_view kPrefix = "sm__ops_path_tensor_";
   std::set<std::string> names;
   for (const auto& [name, value] : metrics.all) {
-    if (name.starts_with(kPrefix) && name.find("_realtime") == std::string::npos) {
+    if (name.starts_with(kTensorPrefix) && name.find("_realtime") == std::string::npos) {
       names.insert(name.substr(0, name.find('.')));
     }
   }
@@ -158,9 +158,29 @@ bool add_tensor_work(const Metrics& metrics, Workload& work) {
   return !partings.empty();
 }
 
-Value l2_bytes(const Metrics& metrics) {
+/// With those that the halves of a large L2 pass to each other.
+Value all_l2_bytes(const Metrics& metrics) {
   return first_of(
       {metrics.total("lts__t_bytes"), times(metrics.total("lts__t_sectors"), kSectorBytes)});
+}
+
+/// Best are those that the SMs ask for, as in our roofs. `--set roofline` has only what L2 sends.
+Value l2_bytes(const Metrics& metrics) {
+  return first_of({times(metrics.total("lts__t_sectors_srcunit_tex"), kSectorBytes),
+                   all_l2_bytes(metrics), metrics.total("derived__lts__lts2xbar_bytes"),
+                   times(metrics.get("L2 Cache Bandwidth"), metrics.seconds())});
+}
+
+Value l2_peak(const Metrics& metrics) {
+  const Value all = all_l2_bytes(metrics);
+  if (!all && !metrics.total("lts__t_sectors_srcunit_tex")) {
+    return first_of({times(metrics.get("derived__lts__lts2xbar_bytes.sum.peak_sustained"),
+                           metrics.get("lts__cycles_elapsed.avg.per_second")),
+                     times(metrics.get("Theoretical L2 Cache Bytes Accessible"),
+                           metrics.get("L2 Cache Frequency"))});
+  }
+  return first_of({metrics.peak_behind(all, "lts__t_sectors.sum.pct_of_peak_sustained_elapsed"),
+                   metrics.peak_behind(all, "lts__t_sectors.avg.pct_of_peak_sustained_elapsed")});
 }
 
 void add_bytes(const Metrics& metrics, Workload& work) {
@@ -186,10 +206,34 @@ void add_bytes(const Metrics& metrics, Workload& work) {
   }
 }
 
-/// How busy the tensor cores were, by a metric's name or by its label.
-bool is_tensor_share(const std::string& metric) {
-  const auto has = [&](const char* part) { return metric.find(part) != std::string::npos; };
-  return (has("_pipe_tensor") && has("pct_of_peak")) || (has("Tensor") && metric.ends_with(" %"));
+/// By a metric's name or by its label.
+bool keeps_tensor_cores_busy(const Metrics& metrics, const Workload& work) {
+  bool is_busy = false;
+  bool counts_none = metrics.get(kTensorCountLabel) == 0;
+  for (const auto& [name, value] : metrics.all) {
+    const bool is_share = (name.find("_pipe_tensor") != std::string::npos &&
+                           name.find("pct_of_peak") != std::string::npos) ||
+                          (name.find("Tensor") != std::string::npos && name.ends_with(" %"));
+    is_busy = is_busy || (is_share && value > 0);
+    counts_none = counts_none || name.starts_with(kTensorPrefix);
+  }
+  // Their pipe also runs HFMA2, which ptxas even uses to load constants.
+  return is_busy && !(counts_none && work.operations.contains({DType::fp16, Op::fma, 32}));
+}
+
+/// Of the dense instructions. The peak of a metric that includes sparse ones is twice that.
+Value tensor_peak_each_cycle(const Metrics& metrics, DType dtype) {
+  const std::string source = fmt::format("_src_{}", name(dtype));
+  const std::string ending =
+      (dtype == DType::fp64 ? source : "_sparsity_off") + ".sum.peak_sustained";
+  Value most;
+  for (const auto& [metric, value] : metrics.all) {
+    if (metric.starts_with(kTensorPrefix) && metric.find(source) != std::string::npos &&
+        metric.ends_with(ending)) {
+      most = std::max(most, Value(value));
+    }
+  }
+  return most;
 }
 
 Kernel kernel_of(const ProfiledLaunch& launch, std::set<DType>& counted) {
@@ -200,9 +244,7 @@ Kernel kernel_of(const ProfiledLaunch& launch, std::set<DType>& counted) {
   const std::set<DType> dtypes = add_core_work(metrics, work);
   counted.insert(dtypes.begin(), dtypes.end());
   const bool has_tensor_work = add_tensor_work(metrics, work);
-  const bool uses_tensor_cores = std::ranges::any_of(metrics.all, [](const auto& metric) {
-    return is_tensor_share(metric.first) && metric.second > 0;
-  });
+  const bool uses_tensor_cores = keeps_tensor_cores_busy(metrics, work);
   if (!has_tensor_work && (dtypes.empty() || uses_tensor_cores)) {
     work.unknown_because = uses_tensor_cores
                                ? "the file does not count its tensor operations"
@@ -254,6 +296,19 @@ void add_roofs(const ProfiledLaunch& launch, const Workload& work,
            *rate, [](const Figure& own) { return std::get<ComputeCeiling>(own).ops_per_second; });
     }
   }
+  // Only from launches that use them, since tensor cores run at a lower clock.
+  for (const auto& [kind, count] : work.operations) {
+    if (const Value rate = times(tensor_peak_each_cycle(metrics, kind.dtype), metrics.hertz());
+        rate > 0 && kind.op == Op::matrix) {
+      keep(ComputeCeiling{.dtype = kind.dtype,
+                          .unit = Unit::matrix,
+                          .op = Sequence::matrix,
+                          .pipe = "tensor",
+                          .ops_per_second = *rate,
+                          .evidence = evidence},
+           *rate, [](const Figure& own) { return std::get<ComputeCeiling>(own).ops_per_second; });
+    }
+  }
   const Value dram = first_of(
       {times(metrics.get("dram__bytes.sum.peak_sustained"),
              metrics.get("dram__cycles_elapsed.avg.per_second")),
@@ -262,9 +317,7 @@ void add_roofs(const ProfiledLaunch& launch, const Workload& work,
            ? metrics.peak_behind(work.bytes.at(Level::dram).total(),
                                  "dram__throughput.avg.pct_of_peak_sustained_elapsed")
            : Value()});
-  const Value l2 = first_of(
-      {metrics.peak_behind(l2_bytes(metrics), "lts__t_sectors.sum.pct_of_peak_sustained_elapsed"),
-       metrics.peak_behind(l2_bytes(metrics), "lts__t_sectors.avg.pct_of_peak_sustained_elapsed")});
+  const Value l2 = l2_peak(metrics);
   for (const auto& [level, rate] : {std::pair(Level::dram, dram), std::pair(Level::l2, l2)}) {
     if (rate > 0) {
       keep(MemoryCeiling{.level = level,
