@@ -86,7 +86,12 @@ std::optional<SweepFit> fit_sweep(std::span<const Kernel> calls) {
     SweepFit fit{std::min(line.fixed_seconds, shortest), static_cast<int>(costs.size()), by_ops};
     if (line.seconds_per_work * costs.back().work >= kLeastShare * costs.back().seconds) {
       fit.work_per_second = 1 / line.seconds_per_work;
-      fit.dominates_below = size_at(points, fit.fixed_seconds / line.seconds_per_work);
+      // Beyond the line the rate falls, so a call there may show that the fixed cost ends sooner.
+      double work = fit.fixed_seconds / line.seconds_per_work;
+      for (const auto& [own_work, call] : std::span(points).subspan(costs.size())) {
+        work = call->time.seconds > 2 * fit.fixed_seconds ? std::min(work, own_work) : work;
+      }
+      fit.dominates_below = size_at(points, work);
     }
     return fit;
   }
