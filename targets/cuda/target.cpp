@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "roofline/error.hpp"
 #include "targets/cuda/measurement.hpp"
 #include "targets/cuda/program.hpp"
@@ -11,7 +13,7 @@ namespace roofline::cuda {
 namespace {
 
 // Raise it when sampling changes what the same code would measure.
-constexpr int kMethodVersion = 1;
+constexpr int kMethodVersion = 2;
 
 }  // namespace
 
@@ -62,8 +64,14 @@ void CudaTarget::measure(std::span<const Probe> probes, const Effort& effort,
     }
     return;
   }
+  // Tensor cores meet the power cap, and for a while after that the clock is not the usual one.
+  std::vector<Probe> ordered(probes.begin(), probes.end());
+  std::ranges::stable_partition(ordered, [](const Probe& probe) {
+    const auto* compute = std::get_if<ComputeCeiling>(&probe.shape);
+    return compute == nullptr || compute->unit != Unit::matrix;
+  });
   double done = 0;
-  for (const Probe& probe : probes) {
+  for (const Probe& probe : ordered) {
     Outcome outcome{.id = identify(probe.shape)};
     try {
       outcome.figure = measure_one(probe.shape, *context, *stopwatch, effort);
