@@ -61,6 +61,7 @@ roofline_tests(cuda_tests
   features/ptx_text_test.cpp
   targets/cuda/failures_test.cpp
   targets/cuda/peaks_test.cpp
+  targets/cuda/recorded_test.cpp
   targets/cuda/tables_test.cpp
   api/gpu_check_test.cpp
   cli/cuda_kernels_test.cpp)

@@ -26,7 +26,7 @@ TEST(CudaPeaks, FindsEveryPlantedRateOfAHopperCard) {
   ASSERT_EQ(machine.compute.size(), 19);
   for (const ComputeCeiling& roof : machine.compute) {
     SCOPED_TRACE(identify(roof));
-    const double planted = (roof.lower_bound ? 0.625 : 0.98) * roof.limit_ops_per_cycle.value();
+    const double planted = (roof.lower_bound ? 2.0 / 3 : 0.98) * roof.limit_ops_per_cycle.value();
     EXPECT_NEAR(roof.ops_per_cycle.value() / planted, 1, 1e-5);
     // A launch adds 2 us to a sample of 1 ms.
     EXPECT_NEAR(roof.ops_per_second / (planted * 132 * kClockHz), 0.998, 0.001);
@@ -56,7 +56,7 @@ TEST(CudaPeaks, FindsEveryPlantedRateOfAHopperCard) {
   EXPECT_THAT(again.out, ::testing::ContainsRegex(
                              "bf16 matrix +wgmma.m64n256k16 +793 TFLOP/s .* 989 TFLOP/s +80%"));
   EXPECT_THAT(again.out, ::testing::ContainsRegex("DRAM copy .* 3.35 TB/s +90%"));
-  EXPECT_THAT(again.out, HasSubstr(">506 TFLOP/s"));
+  EXPECT_THAT(again.out, HasSubstr(">540 TFLOP/s"));
 }
 
 TEST(CudaPeaks, EveryOtherCardPassesItsOwnChecks) {

@@ -38,7 +38,7 @@ struct Trip {
 double cycles_for(const Statement& statement) {
   if (statement.has("mma") || statement.has("mma_async")) {
     const MatrixShape shape(statement);
-    const double reached = statement.has("mma") && shape.input != "f64" ? 0.625 : 0.98;
+    const double reached = statement.has("mma") && shape.input != "f64" ? 2.0 / 3 : 0.98;
     return 2.0 * shape.m * shape.n * shape.k * kThreads / shape.threads /
            (reached * hopper_rate(shape.input, true));
   }

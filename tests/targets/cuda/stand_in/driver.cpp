@@ -134,7 +134,7 @@ int cuDeviceGetAttribute(int* value, int attribute, int device) {
                                      {38, card.l2_mib << 20},
                                      {75, card.capability / 10},
                                      {76, card.capability % 10},
-                                     {81, 100 << 10}};
+                                     {81, (card.capability == 90 ? 228 : 100) << 10}};
   *value = values.at(attribute);
   return 0;
 }
