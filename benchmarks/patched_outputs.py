@@ -16,7 +16,7 @@ from pathlib import Path
 
 from harness import ROOFLINE, ROOT, machine_without_roofs
 
-LUA = "local t, s = {}, 0 for i = 1, N do t[i % 999 + 1] = i ^ 0.5 s = s + #tostring(i) end print(s)"
+LUA = "local t, s = {}, 0 for i = 1, N do t[i % 99] = i ^ 0.5 s = s + #tostring(i) end print(s)"
 SQL = (
     "with recursive n(i) as (select 1 union all select i + 1 from n where i < 150000) "
     "select i % 97, sum(i * 0.5), max(hex(i * i)) from n group by 1 order by 3"
@@ -38,7 +38,7 @@ SCRIPTS = [
     "perl -ne '$n{$_}++ for split; END { print scalar keys %n; exit 3 }' text",
     "python3 -c 'import zlib; print(len(str(3**8000 % 7**999)), sum(i * i for i in range(2000000)),"
     ' zlib.crc32(zlib.compress(open("text", "rb").read(), 3)))\'',
-    "ruby -e 'p (1..600000).map { |i| Math.sqrt(i) }.sort_by { |x| x % 1 }.first(9), 7**90000 % 999'",
+    "ruby -e 'p (1..600000).map { |i| Math.sqrt(i) }.sort_by { _1 % 1 }.first(9), 7**90000 % 999'",
     f"lua5.4 -e 'N = 1e6 // 1 {LUA}'",
     f"luajit -e 'N = 2e6 {LUA}'",
     "node -e 'let s = 0; for (let i = 0; i < 1e8; ++i) s += i % 7 * 0.5; console.log(s)'",
@@ -64,11 +64,12 @@ def prepare() -> None:
     Path("Sum.java").write_text(JAVA)
 
 
-def check(script: str, runs: int, more: list[str]) -> bool:
+def check(script: str, runs: int, traffic: str) -> bool:
     command = ["bash", "-c", f"{{ {script}; }} >out 2>&1"]
     status = subprocess.run(command).returncode
     expected = Path("out").read_bytes()
-    options: list[str | Path] = ["--machine", machine_without_roofs(Path()), "-o", "r.json", *more]
+    options: list[str | Path] = ["--machine", machine_without_roofs(Path()), "-o", "r.json"]
+    options += ["--traffic", traffic]
     same, counted = 0, 0.0
     for _ in range(runs):
         done = subprocess.run([ROOFLINE, "run", *options, "--", *command], capture_output=True)
@@ -87,11 +88,11 @@ def check(script: str, runs: int, more: list[str]) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument("--traffic", default="off", help="else the traced run's output is compared")
+    parser.add_argument("--traffic", default="off", help="`fast` compares the second run's output")
     options = parser.parse_args()
     prepare()
     scripts = [script for script in SCRIPTS if shutil.which(script.split()[0])]
-    verdicts = [check(script, options.runs, ["--traffic", options.traffic]) for script in scripts]
+    verdicts = [check(script, options.runs, options.traffic) for script in scripts]
     raise SystemExit(0 if all(verdicts) else 1)
 
 
