@@ -22,6 +22,7 @@ add_library(roofline_api STATIC
   kernel_child.cpp
   library_child.cpp
   library_kernel.cpp
+  nvcc_stub.cpp
   nvcc_wrapper.cpp
   profile_run.cpp
   program_command.cpp

@@ -107,8 +107,8 @@ class KernelCheck {
 
   void add(const std::string& what, const Quantity& quantity, const Json& ours, double reference,
            double tolerance) {
-    findings_->comparisons.push_back({fmt::format("{}, {}", what, quantity.name),
-                                      value_in(ours, quantity), reference, tolerance});
+    findings_->cross_checks.push_back({fmt::format("{}, {}", what, quantity.name),
+                                       value_in(ours, quantity), reference, tolerance});
   }
 
   void compare(const std::string& what, const Json& ours, const Json& reference) {

@@ -5,7 +5,7 @@
 
 namespace roofline::api {
 
-/// Adds comparisons, failures and what it had to skip. `limit` gives the time for the next step.
+/// Adds cross-checks, failures and what it had to skip. `limit` gives the time for the next step.
 void check_kernels(const GpuCheckRequest& request, const Installation& installation,
                    const std::function<Seconds()>& limit, GpuFindings& findings);
 

@@ -8,7 +8,6 @@
 #include <sstream>
 
 #include "api/cuda_toolkit.hpp"
-#include "api/nvcc_wrapper.hpp"
 #include "features/ptx/parser.hpp"
 #include "features/ptx/rewriter.hpp"
 #include "targets/cuda/activity.hpp"
@@ -28,7 +27,7 @@ void read_counts(const std::filesystem::path& path, int warm_up_calls, Counts& c
   std::getline(in, line, '\0');
   const ptx::Module module = ptx::parse_module(line, "the program's PTX");
   const ptx::CountedModule counted(module);
-  if (std::getline(in, line); line != digest_of(counted.text())) {
+  if (std::getline(in, line); line != counted.digest()) {
     throw Error("the program was built by another version of roofline, and must be built again");
   }
   std::map<std::string, double> launches;

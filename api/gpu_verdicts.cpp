@@ -112,7 +112,7 @@ Judgement judge(const GpuFindings& findings) {
                                   {.title = "verdict"}},
                                  rows, {.columns = 200}) +
                     "\n";
-  for (const auto& [what, ours, reference, tolerance] : findings.comparisons) {
+  for (const auto& [what, ours, reference, tolerance] : findings.cross_checks) {
     const bool agrees = reference > 0 && std::abs(ours - reference) <= tolerance * reference;
     judgement.table += fmt::format("{}: {:.9g} and {:.9g}, {}\n", what, ours, reference,
                                    agrees ? kPassed : "DIFFERENT");

@@ -10,7 +10,8 @@
 
 namespace roofline::api {
 
-struct Comparison {
+/// A figure of a kernel, found in two ways.
+struct CrossCheck {
   std::string what;
   double ours = 0;
   double reference = 0;
@@ -22,7 +23,7 @@ struct GpuFindings {
   Machine references;
   std::vector<std::pair<std::string, std::string>> failures;  ///< What failed, and why.
   std::optional<double> whole_card_seconds;
-  std::vector<Comparison> comparisons;
+  std::vector<CrossCheck> cross_checks;
   std::vector<std::pair<std::string, std::string>> skipped;  ///< What, and why.
 };
 

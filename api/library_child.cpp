@@ -12,6 +12,15 @@ namespace {
 using library::Failure;
 using FileTime = std::filesystem::file_time_type;
 
+/// The remedies that name a flag of the command, and the same for the library's options.
+constexpr auto kRemedies = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"; leave out --static", "; leave out count_only"},
+    {", raise --time-limit", ", raise time_limit"},
+    {"; --refresh measures again", "; the option refresh measures again"},
+    {", and --machine h100-sxm or another", ", and the machine h100-sxm or another"},
+    {", or pick another with --device", ", or pick another device"},
+});
+
 double value_of(const Figure& figure) {
   return std::visit(
       [](const auto& kind) -> double {
@@ -31,7 +40,7 @@ double value_of(const Figure& figure) {
 microbench::Observer observer_over(const Channel& channel) {
   const auto tell = [&](RooflineEventKind kind, const std::string& text,
                         std::optional<double> value = {}, const std::string& failure = "") {
-    Json event = {{"event", kind}, {"text", text}, {"failure", failure}};
+    Json event = {{"event", kind}, {"text", text}, {"failure", for_the_caller(failure)}};
     if (value) {
       event["value"] = *value;
     }
@@ -42,8 +51,8 @@ microbench::Observer observer_over(const Channel& channel) {
     const Json reply = channel.receive();
     return reply.is_null() ? throw Error("the caller has gone") : reply.get<bool>();
   };
-  return {.note = [=](const std::string& text) { tell(ROOFLINE_NOTE, text); },
-          .warning = [=](const std::string& text) { tell(ROOFLINE_WARNING, text); },
+  return {.note = [=](const std::string& text) { tell(ROOFLINE_NOTE, for_the_caller(text)); },
+          .warning = [=](const std::string& text) { tell(ROOFLINE_WARNING, for_the_caller(text)); },
           .progress = [=](double share) { tell(ROOFLINE_PROGRESS, "", share); },
           .before_probe =
               [=](const Probe& probe) { return ask(ROOFLINE_BEFORE_PROBE, identify(probe.shape)); },
@@ -181,6 +190,15 @@ Json answer_to(const Channel& channel, const Json& request, const Installation& 
 
 }  // namespace
 
+std::string for_the_caller(std::string message) {
+  for (const auto& [with_flag, with_option] : kRemedies) {
+    if (const std::size_t at = message.rfind(with_flag); at != std::string::npos) {
+      message.replace(at, with_flag.size(), with_option);
+    }
+  }
+  return message;
+}
+
 void serve_library(const Channel& channel, const Json& request, const Installation& installation,
                    const Interrupts& interrupts) {
   try {
@@ -190,7 +208,8 @@ void serve_library(const Channel& channel, const Json& request, const Installati
     const RooflineStatus usual = request["do"] == "open"   ? ROOFLINE_INVALID_ARGUMENT
                                  : request["do"] == "roof" ? ROOFLINE_FAILED
                                                            : ROOFLINE_KERNEL_FAILED;
-    channel.send({{"status", library::status_of_exception(usual)}, {"message", error.what()}});
+    channel.send({{"status", library::status_of_exception(usual)},
+                  {"message", for_the_caller(error.what())}});
   }
 }
 

@@ -15,6 +15,9 @@ namespace roofline::api {
 void serve_library(const Channel& channel, const Json& request, const Installation& installation,
                    const Interrupts& interrupts);
 
+/// The message, with any remedy that names a flag of the command put in the library's terms.
+std::string for_the_caller(std::string message);
+
 /// The part for `analyze`.
 Json analyze_for_library(const Channel& channel, const Json& request,
                          const std::optional<Machine>& machine, const Context& context);

@@ -200,6 +200,9 @@ Json analyze_for_library(const Channel& channel, const Json& request,
     is_whole = is_whole && (written < start || written > fs::file_time_type::clock::now());
   }
   handed.rename(result);
+  if (std::optional<std::string>& partial = result.program.partial) {
+    partial = for_the_caller(*partial);
+  }
   return {{"result", write_result(result)},
           {"is_whole", is_whole},
           {"inputs", std::vector(handed.inputs.begin(), handed.inputs.end())}};

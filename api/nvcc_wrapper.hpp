@@ -18,7 +18,4 @@ Command nvcc_command(std::vector<std::string> arguments, const Installation& ins
 Command nvcc_host_command(std::vector<std::string> arguments, const Installation& installation,
                           const std::function<void(const std::string&)>& warn);
 
-/// Tells the counters of one version of the rewriter from another's.
-std::string digest_of(std::string_view counted_text);
-
 }  // namespace roofline::api

@@ -16,6 +16,12 @@ FLAGS = ["-I/usr/include/eigen3", f"-I{ROOT}/features/runtime/include"]
 CALLS = ROOT / "benchmarks" / "calls.c"
 
 
+def example_programs() -> list[Path]:
+    """The other sources there are the kernels of specs."""
+    sources = [*(ROOT / "examples").glob("*.c"), *(ROOT / "examples").glob("*.cpp")]
+    return sorted(source for source in sources if "int main(" in source.read_text())
+
+
 def counted(source: Path, folder: Path) -> Any:
     machine = machine_without_roofs(folder)
     options: list[str | Path] = ["--traffic", "off", "--machine", machine, "-o", folder / "r.json"]
@@ -46,7 +52,7 @@ def main() -> None:
     parser.add_argument("sources", nargs="*", type=Path, help="default: the examples, and calls.c")
     parser.add_argument("--pairs", type=int, default=15)
     options = parser.parse_args()
-    sources = options.sources or [*sorted((ROOT / "examples").glob("*.c*")), CALLS]
+    sources = options.sources or [*example_programs(), CALLS]
     medians = []
     with tempfile.TemporaryDirectory() as folder:
         for source in sources:

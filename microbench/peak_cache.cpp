@@ -16,6 +16,7 @@
 #include "roofline/formats/files.hpp"
 #include "roofline/formats/machine_file.hpp"
 #include "roofline/reports/text.hpp"
+#include "roofline/stable_hash.hpp"
 
 namespace roofline::microbench {
 namespace {
@@ -24,15 +25,6 @@ namespace fs = std::filesystem;
 
 // A disturbed figure serves, with its mark, for about one sitting. Then it is measured again.
 constexpr std::chrono::minutes kDisturbedLifetime(10);
-
-/// FNV-1a, which unlike `std::hash` is the same in every build.
-std::uint64_t stable_hash(std::string_view text) {
-  std::uint64_t hash = 0xCBF29CE484222325;
-  for (const unsigned char byte : text) {
-    hash = (hash ^ byte) * 0x100000001B3;
-  }
-  return hash;
-}
 
 double sampling_seconds(const Effort& effort) {
   return effort.sample_seconds * effort.samples_per_round * effort.least_rounds;

@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "roofline/advice_rules.hpp"
+#include "roofline/diagnosis.hpp"
 
 namespace roofline {
 namespace {
@@ -34,19 +35,14 @@ const char* other_causes(const Kernel& kernel, const Device& device) {
 std::optional<Step> verdict_on(const PlacedKernel& placed, const Result& result) {
   const auto& [kernel, placement] = placed;
   if (!placement.unknown.empty()) {
-    const bool has_remedy = !result.program.traffic_remedy.empty() &&
-                            std::ranges::count(placement.unknown, kNoTraffic) > 0;
-    return Step{Change::count_more,
-                fmt::format("{}{}", fmt::join(placement.unknown, ", "),
-                            has_remedy ? "; " + result.program.traffic_remedy : "")};
+    return Step{Change::count_more, unknown_terms(placement, result.program)};
   }
   if (!placement.efficiency) {
     return std::nullopt;
   }
-  const Term& term = *placement.largest;
-  const std::string standing = fmt::format(
-      "at {:.{}f}% of the {} roof", 100 * *placement.efficiency,
-      *placement.efficiency < 0.1 ? 1 : 0, term.level ? row(*term.level).label : name(term));
+  const std::string standing =
+      fmt::format("at {:.{}f}% of the {} roof", 100 * *placement.efficiency,
+                  *placement.efficiency < 0.1 ? 1 : 0, label_of(*placement.largest));
   if (*placement.efficiency > 1.1) {
     return Step{Change::investigate, standing + ": " + placement.above_roof.value_or("")};
   }

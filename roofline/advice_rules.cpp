@@ -8,6 +8,7 @@
 #include <cmath>
 #include <set>
 
+#include "roofline/diagnosis.hpp"
 #include "roofline/reports/text.hpp"
 
 namespace roofline {
@@ -16,7 +17,6 @@ namespace {
 // Less than this is within the noise of most machines.
 constexpr double kLeastGain = 1.15;
 constexpr double kLineBytes = 64;
-constexpr double kSectorBytes = 32;
 
 class Case {
  public:
@@ -161,9 +161,8 @@ std::optional<Step> break_chain(const Case& it) {
   const auto& [kind, steps] = *std::ranges::max_element(
       it.work.chained_steps, {}, [](const auto& entry) { return entry.second; });
   const auto ops = it.work.operations.find(kind);
-  const double ops_each =
-      std::max(1, kind.width_bits / row(kind.dtype).bits) * (kind.op == Op::fma ? 2 : 1);
-  const double beside = ops != it.work.operations.end() ? ops->second / ops_each / steps : 1;
+  const double beside =
+      ops != it.work.operations.end() ? ops->second / ops_per_instruction(kind) / steps : 1;
   const std::string evidence = fmt::format(
       "{}: it runs at the {} latency",
       beside < 1.5 ? "one dependent chain"
@@ -329,11 +328,11 @@ std::optional<Step> coalesce(const Case& it) {
                             }))
                   : std::nullopt;
   }
-  const double sectors = it.work.interpreted.value_or(Interpreted{}).sectors;
-  const double use = requested_bytes(it.work) / (kSectorBytes * sectors);
-  if (!(use < 0.75)) {
+  const std::optional<double> poor = poor_sector_use(it.work);
+  if (!poor) {
     return std::nullopt;
   }
+  const double use = *poor;
   const std::string evidence = fmt::format("{:.0f}% of each sector is used", 100 * use);
   // The terms hold only the bytes that are used, so in a projection the loss comes on top.
   return it.placement.efficiency

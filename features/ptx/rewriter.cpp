@@ -11,6 +11,8 @@
 #include <regex>
 #include <utility>
 
+#include "roofline/stable_hash.hpp"
+
 namespace roofline::ptx {
 namespace {
 
@@ -189,6 +191,10 @@ CountedModule::CountedModule(const Module& module) {
     copied = offset;
   }
   text_.append(module.text, copied);
+}
+
+std::string CountedModule::digest() const {
+  return fmt::format("{:016x}", stable_hash(text_));
 }
 
 void CountedModule::add_up(std::span<const std::uint64_t> values,

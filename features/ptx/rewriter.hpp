@@ -18,6 +18,9 @@ class CountedModule {
   [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] std::size_t counter_count() const { return counters_.size(); }
 
+  /// Tells the counters of one version of the rewriter from another's.
+  [[nodiscard]] std::string digest() const;
+
   struct Counted {
     Workload work;
     double launches = 0;

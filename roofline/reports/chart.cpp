@@ -59,9 +59,9 @@ std::ranges::minmax_result<double> range_of(const std::map<Key, double>& rates) 
   return std::ranges::minmax(std::views::values(rates));
 }
 
-Envelope fastest_roofs(const Machine& machine, int threads) {
+Envelope fastest_roofs(const Machine& machine, int threads, bool of_declared_bytes) {
   Envelope roofs;
-  for (const PlotRoof& roof : roofs_of(machine, /*of_declared_bytes=*/false)) {
+  for (const PlotRoof& roof : roofs_of(machine, of_declared_bytes)) {
     if (roof.threads == threads) {
       double& rate = roof.level ? roofs.memory[*roof.level] : roofs.compute[*roof.dtype];
       rate = std::max(rate, roof.rate);
@@ -172,7 +172,9 @@ class Drawing {
 
 std::string draw_chart(const Machine& machine, int threads, std::span<const ChartPoint> points,
                        const Terminal& terminal) {
-  const Envelope roofs = fastest_roofs(machine, threads);
+  const bool is_declared =
+      !points.empty() && std::ranges::all_of(points, &ChartPoint::has_declared_bytes);
+  const Envelope roofs = fastest_roofs(machine, threads, is_declared);
   if (roofs.compute.empty() || roofs.memory.empty()) {
     return "";
   }
@@ -208,7 +210,9 @@ std::string draw_chart(const Machine& machine, int threads, std::span<const Char
                                                               : counted(threads, "thread")),
               terminal.columns) +
          plot.render(terminal) +
-         wrap(fmt::format("Fastest traffic: {}", fmt::join(slopes, ", ")), terminal.columns);
+         wrap(fmt::format("Fastest {}: {}", is_declared ? "bandwidth" : "traffic",
+                          fmt::join(slopes, ", ")),
+              terminal.columns);
 }
 
 }  // namespace roofline

@@ -13,6 +13,7 @@ struct ChartPoint {
   char mark = '*';
   double intensity = 1;  ///< Operations for each byte.
   double ops_per_second = 1;
+  bool has_declared_bytes = false;  ///< They count as STREAM does, and not as lines moved.
 };
 
 /// Draws the fastest roof of each dtype and level on that many threads. Empty if there is no

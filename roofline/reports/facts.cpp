@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "roofline/diagnosis.hpp"
 #include "roofline/reports/figure_cells.hpp"
 #include "roofline/reports/listing.hpp"
 
@@ -111,10 +112,8 @@ std::vector<Row> facts_of(const Kernel& kernel, const Placement& placement) {
                      work.interpreted ? "interpreted" : traffic});
   }
   for (const Term& term : kernel.time.is_nominal ? std::vector<Term>() : placement.terms) {
-    facts.push_back(
-        {fmt::format("least time, {}", term.level ? row(*term.level).label : name(term)),
-         with_prefix(term.seconds, "s"),
-         term.is_overhead ? "fitted or measured" : "work over roof"});
+    facts.push_back({fmt::format("least time, {}", label_of(term)), with_prefix(term.seconds, "s"),
+                     term.is_overhead ? "fitted or measured" : "work over roof"});
   }
   return facts;
 }

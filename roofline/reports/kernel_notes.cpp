@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "roofline/diagnosis.hpp"
+
 namespace roofline {
 namespace {
 
@@ -42,7 +44,6 @@ std::optional<double> notable_traffic_error(const Workload& work, const Placemen
 
 void add_gpu_notes(const Kernel& kernel, const Placement& placement,
                    std::vector<std::string>& notes) {
-  constexpr double kPoorUse = 0.75;
   const Workload& work = kernel.work;
   const Interpreted seen = work.interpreted.value_or(Interpreted{});
   if (seen.blocks_run < seen.blocks) {
@@ -62,9 +63,9 @@ void add_gpu_notes(const Kernel& kernel, const Placement& placement,
                           100 * seen.updated_bytes / work.footprint.value_or(1))
             : ""));
   }
-  if (const double use = requested_bytes(work) / (32 * seen.sectors); use < kPoorUse) {
+  if (const std::optional<double> use = poor_sector_use(work)) {
     notes.push_back(fmt::format(
-        "poorly coalesced: it uses {:.0f}% of the 32-byte sectors that it asks for", 100 * use));
+        "poorly coalesced: it uses {:.0f}% of the 32-byte sectors that it asks for", 100 * *use));
   }
   if (const std::optional<ComputeCeiling>& roof = placement.headroom;
       roof && !work.product_ops.empty()) {
@@ -88,10 +89,7 @@ std::vector<std::string> notes_on(const Kernel& kernel, const Placement& placeme
   // With no device there are no roofs to miss.
   if (!placement.unknown.empty() &&
       !(program.device.empty() && placement.terms.empty() && !program.was_timed)) {
-    const bool has_remedy =
-        !program.traffic_remedy.empty() && std::ranges::count(placement.unknown, kNoTraffic) > 0;
-    notes.push_back(fmt::format("bound unknown: {}{}", fmt::join(placement.unknown, ", "),
-                                has_remedy ? "; " + program.traffic_remedy : ""));
+    notes.push_back("bound unknown: " + unknown_terms(placement, program));
   }
   if (work.counted_share) {
     notes.push_back(

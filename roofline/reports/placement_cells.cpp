@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include "roofline/diagnosis.hpp"
+
 namespace roofline {
 
 std::string bound_cell(const Placement& placement) {
@@ -10,8 +12,8 @@ std::string bound_cell(const Placement& placement) {
   if (!term) {
     return placement.unknown.empty() ? "-" : "unknown";
   }
-  const std::string_view label = term->level ? row(*term->level).label : name(*term);
-  return fmt::format("{}{}", explained(placement).value_or(true) ? "" : "far below ", label);
+  return fmt::format("{}{}", explained(placement).value_or(true) ? "" : "far below ",
+                     label_of(*term));
 }
 
 std::string efficiency_cell(const Placement& placement) {

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <set>
 
+#include "roofline/reports/listing.hpp"
 #include "roofline/reports/text.hpp"
 
 namespace roofline {
@@ -14,7 +15,7 @@ namespace {
 
 std::optional<PlotPoint> point_of(const Kernel& kernel, const Placement& placement,
                                   const Result& result) {
-  const bool is_projected = result.roofs == Roofs::foreign || !result.program.was_timed;
+  const bool is_projected = is_projection(result);
   if (!placement.intensity || !placement.largest || (!is_projected && !placement.ops_per_second)) {
     return std::nullopt;
   }

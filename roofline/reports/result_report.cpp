@@ -49,8 +49,9 @@ std::string charts(const std::vector<Listed>& listed, const Machine& machine,
     constexpr double kLeastPlottedRate = 1e6;
     if (mark.size() == 1 && placement.intensity && placement.ops_per_second &&
         *placement.ops_per_second >= kLeastPlottedRate) {
-      points_by_threads[placement.threads].push_back(
-          {mark.front(), *placement.intensity, *placement.ops_per_second});
+      points_by_threads[placement.threads].push_back({mark.front(), *placement.intensity,
+                                                      *placement.ops_per_second,
+                                                      kernel.work.bytes.empty()});
     }
   }
   std::string text;

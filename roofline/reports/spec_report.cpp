@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "roofline/reports/listing.hpp"
 #include "roofline/reports/placement_cells.hpp"
 
 namespace roofline {
@@ -22,7 +23,7 @@ std::string spec_heading(const Result& result) {
 
 Table call_table(const Result& result) {
   const bool timed = result.program.was_timed;
-  const bool projected = result.roofs == Roofs::foreign || !timed;
+  const bool projected = is_projection(result);
   const bool has_teams = std::ranges::any_of(
       result.kernels, [](const PlacedKernel& row) { return row.placement.threads > 1; });
   const bool launched =

@@ -5,6 +5,7 @@
 #include <chrono>
 
 #include "microbench/call_timing.hpp"
+#include "targets/cuda/throttling.hpp"
 
 namespace roofline::cuda {
 namespace {
@@ -14,8 +15,6 @@ constexpr int kMostDynamicShared = 8;  // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_S
 // Parameters that the spec may leave out, since the kernel never loads them.
 constexpr std::size_t kSpareParameters = 64;
 constexpr double kBatchSeconds = 1e-3;
-// An idle card takes about a tenth of a second to raise its clocks.
-constexpr double kWarmUpSeconds = 0.15;
 
 using Clock = std::chrono::steady_clock;
 

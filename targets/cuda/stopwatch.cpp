@@ -17,8 +17,6 @@ constexpr double kLeastSampleSeconds = 1e-3;
 // A GPU's samples are far longer and steadier than a CPU's, so a round takes this many times fewer.
 constexpr int kFewerSamples = 8;
 constexpr int kMostSamples = 32;
-// An idle card takes about a tenth of a second to raise its clocks.
-constexpr double kWarmUpSeconds = 0.15;
 // No GPU runs this many trips of a hot loop within a sample.
 constexpr std::uint64_t kMostIterations = 1U << 22U;
 

@@ -8,6 +8,9 @@
 
 namespace roofline::cuda {
 
+/// An idle card takes about a tenth of a second to raise its clocks.
+inline constexpr double kWarmUpSeconds = 0.15;
+
 class ThrottleWatch {
  public:
   /// Without NVML it knows nothing, which is no error.

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "roofline/error.hpp"
-#include "targets/x86/half.hpp"
 #include "targets/x86/schedule.hpp"
 #include "targets/x86/tile_code.hpp"
 

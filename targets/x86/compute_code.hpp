@@ -23,6 +23,12 @@ class ComputeCode : public Code {
   virtual void check() const = 0;
 };
 
+/// Any run of these 16-bit words is a modest positive number as bf16, fp16, fp32 or fp64, so no
+/// probe meets a denormal, an infinity or a zero. `position` picks one.
+constexpr std::uint16_t plain_number(std::uint32_t position) {
+  return static_cast<std::uint16_t>(0x3F80U | ((position * 0x9E3779B1U) >> 25U));
+}
+
 /// The variants of the probe with that shape. None if a CPU with those capabilities lacks it.
 std::vector<std::shared_ptr<const ComputeCode>> compute_code(const ComputeCeiling& shape,
                                                              Capabilities capabilities);

@@ -8,8 +8,8 @@
 #include <cstring>
 #include <functional>
 
+#include "roofline/encoding.hpp"
 #include "roofline/error.hpp"
-#include "targets/x86/half.hpp"
 
 namespace roofline::x86 {
 namespace {
@@ -27,6 +27,10 @@ T get(const Vector& vector, int lane) {
 template <class T>
 void set(Vector& vector, int lane, T value) {
   std::memcpy(&vector.at(lane * sizeof(T)), &value, sizeof(T));
+}
+
+double half_in(DType dtype, const Vector& vector, int lane) {
+  return decode(dtype, get<uint16_t>(vector, lane));
 }
 
 /// Narrow integers are computed as unsigned, so that they wrap.
@@ -54,19 +58,18 @@ void fused(Vector& d, const Vector& a, const Vector& b, int lane) {
 }
 
 void fused_fp16(Vector& d, const Vector& a, const Vector& b, int lane) {
-  const auto of = [lane](const Vector& v) { return double{from_fp16(get<uint16_t>(v, lane))}; };
-  set(d, lane, to_fp16((of(a) * of(b)) + of(d)));
+  const auto of = [lane](const Vector& v) { return half_in(DType::fp16, v, lane); };
+  set(d, lane, static_cast<uint16_t>(encode(DType::fp16, (of(a) * of(b)) + of(d))));
 }
 
 void widen_fp16(Vector& d, const Vector& a, const Vector& /*b*/, int lane) {
-  set(d, lane, from_fp16(get<uint16_t>(a, lane)));
+  set(d, lane, static_cast<float>(half_in(DType::fp16, a, lane)));
 }
 
 void dot_bf16(Vector& d, const Vector& a, const Vector& b, int lane) {
   for (const int i : {(2 * lane) + 1, 2 * lane}) {
-    set(d, lane,
-        std::fma(from_bf16(get<uint16_t>(a, i)), from_bf16(get<uint16_t>(b, i)),
-                 get<float>(d, lane)));
+    const auto of = [i](const Vector& v) { return static_cast<float>(half_in(DType::bf16, v, i)); };
+    set(d, lane, std::fma(of(a), of(b), get<float>(d, lane)));
   }
 }
 

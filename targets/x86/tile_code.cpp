@@ -5,8 +5,8 @@
 #include <array>
 #include <cmath>
 
+#include "roofline/encoding.hpp"
 #include "roofline/error.hpp"
-#include "targets/x86/half.hpp"
 
 namespace roofline::x86 {
 namespace {
@@ -31,13 +31,13 @@ struct alignas(64) Memory {
 struct Product {
   std::string_view mnemonic;
   void (Xbyak::CodeGenerator::*emit)(const Xbyak::Tmm&, const Xbyak::Tmm&, const Xbyak::Tmm&);
-  float (*decode)(std::uint16_t);  ///< Null for int8, which has two numbers in a word.
+  DType dtype;
 };
 
 constexpr auto kProducts = std::to_array<Product>({
-    {"tdpbssd", &Xbyak::CodeGenerator::tdpbssd, nullptr},
-    {"tdpbf16ps", &Xbyak::CodeGenerator::tdpbf16ps, from_bf16},
-    {"tdpfp16ps", &Xbyak::CodeGenerator::tdpfp16ps, from_fp16},
+    {"tdpbssd", &Xbyak::CodeGenerator::tdpbssd, DType::int8},
+    {"tdpbf16ps", &Xbyak::CodeGenerator::tdpbf16ps, DType::bf16},
+    {"tdpfp16ps", &Xbyak::CodeGenerator::tdpfp16ps, DType::fp16},
 });
 
 /// `void (Memory*, uint64_t iterations)`.
@@ -74,7 +74,7 @@ class TileLoop final : public ComputeCode {
   }
 
   [[nodiscard]] double ops_per_iteration() const override {
-    const int depth = product_->decode != nullptr ? kRowBytes / 2 : kRowBytes;
+    const int depth = kRowBytes * 8 / row(product_->dtype).bits;
     return 2.0 * kRows * kColumns * depth * kRepeats * kAccumulators;
   }
 
@@ -88,8 +88,9 @@ class TileLoop final : public ComputeCode {
     for (const auto& tile : memory.results) {
       for (int i = 0; i < kRows * kColumns; ++i) {
         const double expected = kRepeats * element(i / kColumns, i % kColumns);
-        const double found = product_->decode != nullptr ? double{std::bit_cast<float>(tile.at(i))}
-                                                         : std::bit_cast<std::int32_t>(tile.at(i));
+        const double found = row(product_->dtype).floating
+                                 ? double{std::bit_cast<float>(tile.at(i))}
+                                 : std::bit_cast<std::int32_t>(tile.at(i));
         if (!(std::abs(found - expected) <= kRounding * std::abs(expected))) {
           throw Error("the probe computed a wrong result");
         }
@@ -106,15 +107,13 @@ class TileLoop final : public ComputeCode {
 
   /// Each 32 bits of a row of A meet the 32 bits in the result's column of one row of B.
   [[nodiscard]] double element(int row, int column) const {
+    const DType dtype = product_->dtype;
     double sum = 0;
     for (int word = 0; word < kRowBytes / 2; ++word) {
       const std::uint16_t a = start_.a.at((row * kRowBytes / 2) + word);
       const std::uint16_t b = start_.b.at((word / 2 * kRowBytes / 2) + (2 * column) + (word % 2));
-      if (product_->decode != nullptr) {
-        sum += double{product_->decode(a)} * product_->decode(b);
-      } else {
-        sum += (static_cast<std::int8_t>(a) * static_cast<std::int8_t>(b)) +
-               (static_cast<std::int8_t>(a >> 8U) * static_cast<std::int8_t>(b >> 8U));
+      for (int shift = 0; shift < 16; shift += roofline::row(dtype).bits) {
+        sum += decode(dtype, a >> shift) * decode(dtype, b >> shift);
       }
     }
     return sum;
