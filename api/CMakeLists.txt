@@ -1,7 +1,7 @@
 # Apart from the rest, so that the probe child links only what measuring needs.
 add_library(roofline_process STATIC channel.cpp process.cpp)
 target_link_libraries(roofline_process PUBLIC roofline_model)
-add_library(roofline_targets STATIC probe_child.cpp targets.cpp)
+add_library(roofline_targets STATIC probe_child.cpp probe_messages.cpp targets.cpp)
 target_link_libraries(roofline_targets PUBLIC roofline_cuda roofline_process roofline_x86)
 
 add_library(roofline_api STATIC
@@ -19,13 +19,23 @@ add_library(roofline_api STATIC
   hardware_counters.cpp
   host_kernel.cpp
   installation.cpp
+  job/job.cpp
+  job/meeting.cpp
+  job/membership.cpp
+  job/whole_job.cpp
   kernel_child.cpp
   library_child.cpp
   library_kernel.cpp
+  local_site.cpp
   nvcc_stub.cpp
   nvcc_wrapper.cpp
   profile_run.cpp
   program_command.cpp
+  remote/agent.cpp
+  remote/bootstrap.cpp
+  remote/connection.cpp
+  remote/remote_machine.cpp
+  remote/remote_site.cpp
   saved_results.cpp
   source_lines.cpp)
 target_link_libraries(roofline_api PUBLIC

@@ -2,6 +2,7 @@
 #include "api/analyze.hpp"
 
 #include <fmt/format.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <tuple>
@@ -9,6 +10,7 @@
 #include "api/cache_model.hpp"
 #include "api/compile.hpp"
 #include "api/gpu_run.hpp"
+#include "api/job/job.hpp"
 #include "api/profile_run.hpp"
 #include "api/source_lines.hpp"
 #include "features/profile/repeats.hpp"
@@ -95,8 +97,9 @@ class Analysis {
     note_down(first);
     if (request_->traffic == Traffic::off) {
       program.traffic_remedy = "--traffic fast finds it, in a second run";
-    } else if (const auto failure =
-                   first.counts.kernels.empty() ? std::nullopt : simulate(command, first)) {
+    } else if (const auto failure = first.counts.kernels.empty() && request_->job == nullptr
+                                        ? std::nullopt
+                                        : simulate(command, first)) {
       observer_.warning(fmt::format("traffic beyond L1 is unknown: {}", *failure));
     }
     place_all(in_order(std::move(first.counts.kernels)), std::move(first.counts.regions));
@@ -221,13 +224,13 @@ class Analysis {
   }
 
   /// Returns why it could not.
-  std::optional<std::string> simulate(const Command& command, FirstRun& first) {
-    if (auto obstacle = why_not_again(first)) {
-      return obstacle;
-    }
+  std::optional<std::string> simulate(Command command, FirstRun& first) {
     try {
+      prepare_second_run(*request_, first, command);
       const Device device =
-          cache_model(target_, request_->machine.has_value(), context_, result_.machine);
+          request_->job != nullptr
+              ? request_->job->caches(*request_, context_)
+              : cache_model(target_, request_->machine.has_value(), context_, result_.machine);
       if (context_.interrupts != nullptr && context_.interrupts->count > 0) {
         return "interrupted";
       }
@@ -259,7 +262,9 @@ class Analysis {
       limit_team(region.whole);
       all.push_back(region.whole);
     }
-    if (!request_->machine) {
+    if (request_->job != nullptr) {
+      result_.machine = {.target = target_, .device = {.name = result_.program.device}};
+    } else if (!request_->machine) {
       const std::vector<Capacity> capacities = result_.machine.capacities;
       const auto target = context_.registry.find(target_);
       result_.machine = microbench::obtain(target_, *target, select_probes(*target, all),
@@ -299,6 +304,27 @@ void require_target(const Machine& machine, const std::string& target) {
     throw UsageError(fmt::format("the machine is for the target '{}', and the program runs on '{}'",
                                  machine.target, target));
   }
+}
+
+void prepare_second_run(const AnalyzeRequest& request, const FirstRun& first, Command& command) {
+  std::optional<std::string> obstacle = why_not_again(first);
+  if (request.job == nullptr) {
+    if (obstacle) {
+      throw Error(*obstacle);
+    }
+    return;
+  }
+  if (!obstacle && first.ending.status() != 0) {
+    obstacle = "the program " + describe(first.ending);
+  }
+  command.time_limit =
+      request.job->agree_on_second_run(obstacle, first.counts.seconds, request.traffic);
+}
+
+std::string host_name() {
+  utsname system{};
+  uname(&system);
+  return system.nodename;
 }
 
 bool is_same_device(const Device& saved, const Device& here) {

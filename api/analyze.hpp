@@ -16,6 +16,9 @@
 
 namespace roofline::api {
 
+class Job;
+class RemoteMachine;
+
 /// What every request needs of its surroundings.
 struct Context {
   Installation installation;
@@ -23,6 +26,7 @@ struct Context {
   microbench::CachePolicy cache;
   microbench::Observer observer;
   const Interrupts* interrupts = nullptr;
+  std::shared_ptr<RemoteMachine> remote;  ///< Where the kernels of specs run, if not here.
 };
 
 /// Each warning is also kept in the result, which must outlast it.
@@ -30,6 +34,8 @@ Context with_warnings_in(Result& result, const Context& context);
 
 /// Throws a UsageError unless the machine is one of that target.
 void require_target(const Machine& machine, const std::string& target);
+
+std::string host_name();
 
 bool is_same_device(const Device& saved, const Device& here);
 
@@ -63,9 +69,15 @@ struct AnalyzeRequest {
   bool counts_gpu_work = false;  ///< In a second run. `traffic` asks for that too.
   bool uses_counters = false;
   std::optional<Machine> machine;  ///< In place of measuring this one.
-  int program_input = -1;          ///< Descriptors; -1 inherits ours.
+  Job* job = nullptr;      ///< If the program is one of its ranks. The job then finds the roofs.
+  int program_input = -1;  ///< Descriptors; -1 inherits ours.
   int program_output = -1;
 };
+
+struct FirstRun;
+
+/// Throws why the program cannot run again. In a job, the command gets a time limit.
+void prepare_second_run(const AnalyzeRequest& request, const FirstRun& first, Command& command);
 
 /// A program that fails still gives a result; one that does not compile or start throws.
 Result analyze(const AnalyzeRequest& request, const Context& context);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "api/remote/connection.hpp"
 #include "api/source_lines.hpp"
 #include "api/spec_kernel.hpp"
 #include "roofline/formats/files.hpp"
@@ -113,6 +114,12 @@ bool SpecJob::validate(const Signature& signature) const {
   return request.validates;
 }
 
+void SpecJob::warn_once(const std::string& text) const {
+  if (std::ranges::count(result.warnings, text) == 0) {
+    context.observer.warning(text);
+  }
+}
+
 Command SpecJob::child(std::size_t call, Json order) const {
   order["call"] = call;
   std::filesystem::remove(folder.path() / kAnswer);
@@ -175,7 +182,13 @@ Result analyze_spec(const SpecRequest& request, const Context& context) {
   const std::unique_ptr<SpecKernel> compiled = is_gpu ? gpu_kernel(job) : host_kernel(job);
   std::vector<Kernel> kernels = analyze_calls(*compiled, job);
   if (!request.machine && !result.program.device.empty()) {
-    measure_roofs(target, kernels, recording, result);
+    try {
+      measure_roofs(target, kernels, recording, result);
+    } catch (const Disconnected& error) {
+      result.program.partial = result.program.partial.value_or(error.what());
+      result.program.exit_status = 1;
+      result.machine.device.name = result.program.device;
+    }
   }
   add_source_lines(kernels);
   result.fit = fit_sweep(kernels);

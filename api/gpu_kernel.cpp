@@ -2,9 +2,8 @@
 #include <fmt/format.h>
 
 #include "api/cuda_toolkit.hpp"
-#include "api/hardware_counters.hpp"
 #include "api/kernel_child.hpp"
-#include "api/spec_kernel.hpp"
+#include "api/kernel_site.hpp"
 #include "features/ptx/interpreter/interpreter.hpp"
 #include "features/ptx/parser.hpp"
 #include "features/ptx/rewriter.hpp"
@@ -22,7 +21,7 @@ constexpr const char* kUsualArchitecture = "sm_80";
 class GpuKernel final : public SpecKernel {
  public:
   explicit GpuKernel(const SpecJob& job)
-      : job_(&job), request_(&job.request), spec_(&job.request.spec) {
+      : job_(&job), request_(&job.request), spec_(&job.request.spec), site_(site_of(job)) {
     find_gpu();
     module_ = spec_->source.extension() == ".ptx"
                   ? ptx::parse_module(read_file(spec_->source), spec_->source)
@@ -39,6 +38,7 @@ class GpuKernel final : public SpecKernel {
     if (job.result.program.was_timed) {
       write_file(job.folder.path() / "kernel.ptx", module_.text);
       write_file(job.folder.path() / "counted.ptx", counted_.emplace(module_).text());
+      site_->deliver({"kernel.ptx", "counted.ptx"});
     }
   }
 
@@ -75,8 +75,7 @@ class GpuKernel final : public SpecKernel {
     }
     if (request_->uses_counters) {
       order["do"] = "twice";
-      auto measured = read_hardware_counters(
-          job_->child(call, order), {spec_->cold_caches, /*skipped_launches=*/1}, job_->context);
+      auto measured = site_->read_counters(call, order);
       if (const auto found = measured.find(signature.symbol); found != measured.end()) {
         add_measured_traffic(work, found->second, 1);
       }
@@ -91,6 +90,8 @@ class GpuKernel final : public SpecKernel {
     try {
       gpu_ = job_->context.registry.find(kGpuTarget)->device();
     } catch (const UsageError&) {
+      throw;
+    } catch (const Stopped&) {
       throw;
     } catch (const Error& error) {
       absence = error.what();
@@ -198,7 +199,7 @@ class GpuKernel final : public SpecKernel {
 
   [[nodiscard]] Json ask(std::size_t call, const Json& order, const std::string& obstacle) const {
     try {
-      return job_->ask(job_->child(call, order));
+      return site_->launch(call, order);
     } catch (const Error& error) {
       throw Error(error.what() + (obstacle.empty() || obstacle == error.what()
                                       ? ""
@@ -244,6 +245,7 @@ class GpuKernel final : public SpecKernel {
   const SpecJob* job_;
   const SpecRequest* request_;
   const KernelSpec* spec_;
+  std::unique_ptr<KernelSite> site_;
   std::optional<Device> gpu_;
   ptx::Module module_;
   const ptx::Function* entry_ = nullptr;

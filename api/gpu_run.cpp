@@ -123,9 +123,7 @@ void find_gpu_work(const AnalyzeRequest& request, Command command, const FirstRu
   command.output = command.errors = nothing.descriptor();
   command.input = first.input_start ? command.input : nothing.descriptor();
   try {
-    if (const std::optional<std::string> obstacle = why_not_again(first)) {
-      throw Error(*obstacle);
-    }
+    prepare_second_run(request, first, command);
     context.observer.note(
         "running the program again to count its kernels' work; its output is discarded");
     count_gpu_work(command, request.warm_up_calls, first,

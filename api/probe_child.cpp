@@ -8,6 +8,7 @@
 #include <iostream>
 #include <utility>
 
+#include "api/probe_messages.hpp"
 #include "api/targets.hpp"
 #include "roofline/error.hpp"
 #include "roofline/formats/effort_json.hpp"
@@ -97,13 +98,9 @@ class IsolatedTarget final : public Target {
   /// Leaves in `probes` those that got no outcome.
   Ending run_child(std::vector<Probe>& probes, const Effort& effort,
                    const Listener& listener) const {
-    Json request = {{"machine", machine_to_json({.target = name_, .device = device()})},
-                    {"effort", effort_to_json(effort)},
-                    {"probes", Json::array()}};
-    for (const Probe& probe : probes) {
-      request["probes"].push_back(
-          {{"shape", figure_to_json(probe.shape)}, {"may_be_roof", probe.may_be_roof}});
-    }
+    const Json request = {{"machine", machine_to_json({.target = name_, .device = device()})},
+                          {"effort", effort_to_json(effort)},
+                          {"probes", probes_to_json(probes)}};
     const File input = File::holding(to_text(request));
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) {
@@ -118,19 +115,13 @@ class IsolatedTarget final : public Target {
                    .time_limit = time_limit_});
     writing = File();
 
-    read_lines(reading, child, [&](const std::string& line) {
-      const Json event = Json::parse(line);
-      if (event.contains("progress")) {
-        listener.progress(event["progress"]);
-        return;
-      }
-      Outcome outcome{.id = event.at("id"), .failure = event.at("failure")};
-      if (event.contains("figure")) {
-        outcome.figure = figure_from_json(event["figure"]);
-      }
+    const auto take = [&](const Outcome& outcome) {
       std::erase_if(probes,
                     [&](const Probe& probe) { return identify(probe.shape) == outcome.id; });
       listener.outcome(outcome);
+    };
+    read_lines(reading, child, [&](const std::string& line) {
+      tell({take, listener.progress}, Json::parse(line));
     });
     return child.wait();
   }
@@ -157,24 +148,13 @@ Registry isolated(const Registry& registry, const std::filesystem::path& probe_c
 void serve_probes(std::istream& request, std::ostream& events) {
   const Json json = Json::parse(request);
   const Machine asker = machine_from_json(json.at("machine"));
-  std::vector<Probe> probes;
-  for (const Json& probe : json.at("probes")) {
-    probes.push_back({figure_from_json(probe.at("shape")), probe.at("may_be_roof")});
-  }
   const auto send = [&](const Json& event) { events << to_text(event, -1) << std::flush; };
-  const auto send_outcome = [&](const Outcome& outcome) {
-    Json event = {{"id", outcome.id}, {"failure", outcome.failure}};
-    if (outcome.figure) {
-      event["figure"] = figure_to_json(*outcome.figure);
-    }
-    send(event);
-  };
   const int gpu = asker.device.index.value_or(0);
   // Under an emulator the asker sees an older CPU than this process does.
   with_references(native_registry(gpu, asker.device), gpu)
       .find(asker.target)
-      ->measure(probes, effort_from_json(json.at("effort")),
-                {send_outcome, [&](double share) { send({{"progress", share}}); }});
+      ->measure(probes_from_json(json.at("probes")), effort_from_json(json.at("effort")),
+                sending_listener(send));
 }
 
 }  // namespace roofline::api

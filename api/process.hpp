@@ -95,6 +95,7 @@ class Process {
 
 /// Of the calling thread. An empty list changes nothing.
 void restrict_to_cpus(const std::vector<int>& cpus);
+std::vector<int> allowed_cpus();
 
 /// As `exec` takes them.
 std::vector<char*> pointers_to(std::vector<std::string>& texts);

@@ -44,6 +44,8 @@ struct SpecJob {
   /// Holds the arguments against the signature. Returns false if the request wants no validation.
   [[nodiscard]] bool validate(const Signature& signature) const;
 
+  void warn_once(const std::string& text) const;
+
   /// The kernel child's command for one call. `kernel_child.hpp` lists the orders.
   [[nodiscard]] Command child(std::size_t call, Json order) const;
   /// Throws the child's own message, or else how it ended.

@@ -6,6 +6,10 @@ add_executable(roofline-kernel kernel_main.cpp)
 target_link_libraries(roofline-kernel PRIVATE roofline_api)
 set_target_properties(roofline-kernel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${ROOFLINE_PARTS_DIR})
 
+add_executable(roofline-agent agent_main.cpp)
+target_link_libraries(roofline-agent PRIVATE roofline_api)
+set_target_properties(roofline-agent PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${ROOFLINE_PARTS_DIR})
+
 add_executable(roofline-library interrupts.cpp library_main.cpp)
 target_link_libraries(roofline-library PRIVATE roofline_api)
 set_target_properties(roofline-library PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${ROOFLINE_PARTS_DIR})
@@ -15,6 +19,7 @@ add_executable(roofline
   peaks.cpp saved_results.cpp)
 target_link_libraries(roofline PRIVATE roofline_api CLI11::CLI11)
 target_compile_definitions(roofline PRIVATE ROOFLINE_VERSION="${PROJECT_VERSION}")
+add_dependencies(roofline roofline-agent)
 add_dependencies(roofline roofline-kernel roofline-library roofline-probe roofline_activity_hook
                           roofline_library roofline_runtime)
 if(TARGET roofline_plugin)

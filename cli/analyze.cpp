@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "api/analyze_spec.hpp"
+#include "api/job/job.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/outputs.hpp"
@@ -15,10 +16,12 @@
 namespace roofline::cli {
 namespace {
 
+constexpr const char* kDefaultOutput = "roofline.json";
+
 /// Keeps the result that is there under another name. Nobody asked for this file, so a folder that
 /// cannot take it is no failure.
 std::vector<std::string> default_outputs() {
-  const std::string path = "roofline.json";
+  const std::string path = kDefaultOutput;
   try {
     require_writable(path);
     if (std::filesystem::is_regular_file(path)) {
@@ -84,6 +87,7 @@ api::AnalyzeRequest program_request(const AnalyzeOptions& options, const SharedO
                                     const std::optional<Machine>& machine, const View& view) {
   refuse({{options.is_static, "--static"},
           {options.time_limit.has_value(), "--time-limit"},
+          {shared.launcher.has_value(), "--launcher"},
           {options.uses_counters && !options.sources.empty(), "--counters"}},
          "needs a kernel spec");
   api::AnalyzeRequest request{.sources = options.sources, .flags = options.flags};
@@ -118,8 +122,22 @@ int run_analyze(const AnalyzeOptions& options, const SharedOptions& shared,
       result_writers([&]() -> const Result& { return chosen = viewed(result, view); });
   check_outputs(shared, shown);
   const std::optional<Machine> machine = machine_of(shared, context);
-  result = is_spec ? api::analyze_spec(spec_request(options, machine), context)
-                   : api::analyze(program_request(options, shared, machine, view), context);
+  std::optional<api::Job> job;
+  if (is_spec) {
+    const api::SpecRequest request = spec_request(options, machine);
+    result = api::analyze_spec(request, where_to_measure(shared, options.device, context));
+  } else if (const std::optional<api::Membership> member = api::own_membership()) {
+    const api::AnalyzeRequest request = program_request(options, shared, machine, view);
+    job.emplace(*member, shared.outputs.empty() ? kDefaultOutput : shared.outputs.front(),
+                context.interrupts);
+    std::optional<Result> whole = job->run(request, context);
+    if (!whole) {
+      return job->exit_status();
+    }
+    result = std::move(*whole);
+  } else {
+    result = api::analyze(program_request(options, shared, machine, view), context);
+  }
 
   SharedOptions destinations = shared;
   if (destinations.outputs.empty()) {
@@ -127,6 +145,10 @@ int run_analyze(const AnalyzeOptions& options, const SharedOptions& shared,
   }
   // A file keeps every kernel, whatever is shown.
   write_outputs(destinations, result_writers([&]() -> const Result& { return result; }), shown);
+  if (job) {
+    job->end();
+    return job->exit_status();
+  }
   if (result.program.exit_status != 0 && !result.program.partial) {
     say("the program exited with status " + std::to_string(result.program.exit_status));
   }

@@ -40,6 +40,13 @@ void add_shared(CLI::App& command, SharedOptions& options, const std::string& mo
       ->excludes(machine);
 }
 
+CLI::Option* add_launcher(CLI::App& command, SharedOptions& options) {
+  return command
+      .add_option("--launcher", options.launcher,
+                  "Measure on the machine that this reaches, such as \"ssh host\"")
+      ->type_name("COMMAND");
+}
+
 void add_filter(CLI::App& command, std::string& filter) {
   command.add_option("--filter", filter, "Show what matches this regular expression")
       ->type_name("PATTERN");
@@ -160,6 +167,8 @@ void add_report(CLI::App& app, ReportOptions& options, SharedOptions& shared) {
   CLI::App* command = app.add_subcommand("report", "Show saved results, in any format");
   command->add_option("results", options.results, "Saved results")->required()->type_name("FILE");
   add_view(*command, options.view);
+  command->add_option("--rank", options.rank, "Show one rank of a job, in place of their sum")
+      ->type_name("N");
   add_outputs(*command, shared);
   add_machine(*command, shared);
   command->footer(
@@ -212,10 +221,12 @@ std::optional<CommandLine> parse_command_line(std::vector<std::string> words) {
   auto& [command, shared, analyze, peaks, report, diff, imported] = given;
   CLI::App* analyze_command = add_analyze(app, analyze);
   add_shared(*analyze_command, shared);
+  add_launcher(*analyze_command, shared);
   CLI::App* run_command = add_run(app, analyze);
   add_shared(*run_command, shared);
   CLI::App* peaks_command = add_peaks(app, peaks);
   add_shared(*peaks_command, shared, "|yaml");
+  add_launcher(*peaks_command, shared)->excludes("--machine");
   add_report(app, report, shared);
   add_diff(app, diff, shared);
   add_import(app, imported, shared);

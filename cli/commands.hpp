@@ -13,6 +13,7 @@ struct SharedOptions {
   std::vector<std::string> outputs;
   std::string format = "text";
   std::string machine;
+  std::optional<std::string> launcher;
   std::string preset = "standard";
   bool refresh = false;
 };
@@ -47,6 +48,7 @@ struct AnalyzeOptions {
 
 struct ReportOptions {
   std::vector<std::string> results;
+  std::optional<int> rank;
   ViewOptions view;
 };
 
@@ -74,6 +76,10 @@ struct PeaksOptions {
   std::vector<std::string> levels;
   std::vector<std::string> threads;
 };
+
+/// This machine, or that of `--launcher`.
+api::Context where_to_measure(const SharedOptions& shared, std::optional<int> gpu,
+                              const api::Context& context);
 
 /// Each returns the exit status.
 int run_analyze(const AnalyzeOptions& options, const SharedOptions& shared,

@@ -3,6 +3,7 @@
 
 #include <charconv>
 
+#include "api/remote/remote_machine.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/outputs.hpp"
@@ -53,14 +54,22 @@ void emit(const PeaksOptions& options, const SharedOptions& shared, const api::C
   if (!shared.outputs.empty() || shared.format != "text") {
     throw UsageError("--emit measures nothing, so it takes neither --output nor --format");
   }
-  const std::string architecture =
-      options.architecture.empty() ? context.registry.find(api::kGpuTarget)->device().architecture
-                                   : options.architecture;
+  const std::string architecture = options.architecture.empty()
+                                       ? where_to_measure(shared, options.device, context)
+                                             .registry.find(api::kGpuTarget)
+                                             ->device()
+                                             .architecture
+                                       : options.architecture;
   const int count = api::emit_probes(architecture, query_of(options, {}), *options.emit);
   say(fmt::format("wrote {} for {} to {}", counted(count, "probe"), architecture, *options.emit));
 }
 
 }  // namespace
+
+api::Context where_to_measure(const SharedOptions& shared, std::optional<int> gpu,
+                              const api::Context& context) {
+  return shared.launcher ? api::launched(*shared.launcher, gpu.value_or(0), context) : context;
+}
 
 int run_peaks(const PeaksOptions& options, const SharedOptions& shared,
               const api::Context& context) {
@@ -76,8 +85,9 @@ int run_peaks(const PeaksOptions& options, const SharedOptions& shared,
   const Writers writers = machine_writers(machine, context.installation);
   check_outputs(shared, writers);
   if (shared.machine.empty()) {
-    const Device device = context.registry.find(target)->device();
-    machine = api::peaks(target, query_of(options, device), context);
+    const api::Context there = where_to_measure(shared, options.device, context);
+    const Device device = there.registry.find(target)->device();
+    machine = api::peaks(target, query_of(options, device), there);
     if (context.interrupts->count > 0) {
       throw Error("interrupted; what was measured is cached, and no file was written");
     }

@@ -9,6 +9,7 @@
 #include "cli/outputs.hpp"
 #include "features/imports/quantity.hpp"
 #include "roofline/parse.hpp"
+#include "roofline/ranks.hpp"
 #include "roofline/reports/documents.hpp"
 #include "roofline/reports/terminal_report.hpp"
 
@@ -71,7 +72,8 @@ int run_report(const ReportOptions& options, const SharedOptions& shared,
   const Writers writers = result_writers([&]() -> const Result& { return result; });
   check_outputs(shared, writers);
   keep_inputs(options.results, shared);
-  result = viewed(api::load_results(options.results, machine_of(shared, context)), view);
+  result = api::load_results(options.results, machine_of(shared, context));
+  result = viewed(options.rank ? result_of_rank(result, *options.rank) : std::move(result), view);
   std::ranges::for_each(result.warnings, context.observer.warning);
   write_outputs(shared, writers, writers);
   return 0;

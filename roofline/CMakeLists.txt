@@ -12,6 +12,7 @@ add_library(roofline_model STATIC
   mix.cpp
   parse.cpp
   placement.cpp
+  ranks.cpp
   registry.cpp
   selection.cpp
   signature.cpp
@@ -41,6 +42,7 @@ add_library(roofline_model STATIC
   reports/page.cpp
   reports/placement_cells.cpp
   reports/plot.cpp
+  reports/rank_report.cpp
   reports/region_report.cpp
   reports/result_report.cpp
   reports/spec_report.cpp

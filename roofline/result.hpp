@@ -48,6 +48,16 @@ struct PlacedRegion {
   Placement placement;
 };
 
+/// One process of a parallel job.
+struct Rank {
+  int number = 0;
+  std::string host;
+  double seconds = 0;
+  int exit_status = 0;
+  std::optional<std::string> partial;
+  std::vector<Kernel> kernels;
+};
+
 enum class Grouping : std::uint8_t { loop, function, file };
 
 struct GroupingRow {
@@ -68,6 +78,7 @@ struct Result {
   Machine machine;                    ///< The roofs that were used.
   std::vector<PlacedKernel> kernels;  ///< Longest first.
   std::vector<PlacedRegion> regions;  ///< Each after its parent.
+  std::vector<Rank> ranks;            ///< If any, the kernels and regions are sums over them.
   std::optional<SweepFit> fit;
   std::vector<std::string> warnings;
   Grouping grouping = Grouping::loop;

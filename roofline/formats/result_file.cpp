@@ -3,6 +3,7 @@
 
 #include "roofline/advice.hpp"
 #include "roofline/formats/machine_file.hpp"
+#include "roofline/ranks.hpp"
 
 namespace roofline {
 namespace {
@@ -233,7 +234,30 @@ Json region_to_json(const Region& region, const Placement& placement) {
   return json;
 }
 
+Json ranks_to_json(const Result& job) {
+  Json list = Json::array();
+  const std::vector<Result> results = results_of_ranks(job);
+  for (const Rank& rank : job.ranks) {
+    const Result& own = results[list.size()];
+    Json kernels = Json::array();
+    for (const PlacedKernel& placed : own.kernels) {
+      kernels.push_back(kernel_to_json(placed, own));
+    }
+    list.push_back({{"rank", rank.number},
+                    {"host", rank.host},
+                    {"seconds", rank.seconds},
+                    {"exit_status", rank.exit_status},
+                    {"partial_reason", or_null(rank.partial)},
+                    {"kernels", std::move(kernels)}});
+  }
+  return list;
+}
+
 }  // namespace
+
+Json kernel_to_json(const Kernel& kernel) {
+  return kernel_to_json({kernel, {}}, {});
+}
 
 std::string write_result(const Result& result) {
   Json kernels = Json::array();
@@ -259,6 +283,9 @@ std::string write_result(const Result& result) {
   json["kernels_left_out"] = result.kernels_left_out.value_or(0);
   json["fit"] = result.fit ? fit_to_json(*result.fit) : Json();
   json["regions"] = std::move(regions);
+  if (!result.ranks.empty()) {
+    json["ranks"] = ranks_to_json(result);
+  }
   return to_text(json);
 }
 

@@ -151,27 +151,6 @@ Workload read_work(const Json& json) {
   return work;
 }
 
-Kernel read_kernel(const Json& json) {
-  Kernel kernel;
-  kernel.name = field<std::string>(json, "name");
-  kernel.file = field_or<std::string>(json, "file");
-  kernel.line = field_or<int>(json, "line");
-  kernel.is_loop = field_or<std::string>(json, "kind", kernel.line > 0 ? "loop" : "") == "loop";
-  kernel.cut_short = field_or<bool>(json, "cut_short");
-  kernel.work = read_work(json);
-  kernel.time = read_timing(json);
-  kernel.calls = optional_field<double>(json, "calls");
-  for (const auto& size : object_at(json, "sizes").items()) {
-    kernel.sizes.emplace_back(size.key(), convert<std::int64_t>(size.value(), "sizes"));
-  }
-  kernel.fixed_seconds = optional_field<double>(object_at(json, "terms"), "overhead");
-  kernel.dispatch_seconds = optional_field<double>(json, "dispatch_seconds");
-  kernel.interchange_helps = optional_field<bool>(json, "interchange_helps");
-  kernel.remarks = list_at<std::string>(json, "remarks");
-  kernel.source = list_at<std::string>(json, "source");
-  return kernel;
-}
-
 /// The file does not say whether other roofs stood in for missing ones, but its terms show it.
 Placement placed_as_saved(const Kernel& kernel, const Json& json, Result& result) {
   Placement placement = place(kernel, result.machine, result.roofs);
@@ -231,7 +210,37 @@ SweepFit read_fit(const Json& json) {
   return fit;
 }
 
+Rank read_rank(const Json& json) {
+  Rank rank{field<int>(json, "rank"), field_or<std::string>(json, "host"),
+            field_or<double>(json, "seconds"), field_or<int>(json, "exit_status"),
+            optional_field<std::string>(json, "partial_reason")};
+  for_each_entry(json, "kernels",
+                 [&](const Json& entry) { rank.kernels.push_back(kernel_from_json(entry)); });
+  return rank;
+}
+
 }  // namespace
+
+Kernel kernel_from_json(const Json& json) {
+  Kernel kernel;
+  kernel.name = field<std::string>(json, "name");
+  kernel.file = field_or<std::string>(json, "file");
+  kernel.line = field_or<int>(json, "line");
+  kernel.is_loop = field_or<std::string>(json, "kind", kernel.line > 0 ? "loop" : "") == "loop";
+  kernel.cut_short = field_or<bool>(json, "cut_short");
+  kernel.work = read_work(json);
+  kernel.time = read_timing(json);
+  kernel.calls = optional_field<double>(json, "calls");
+  for (const auto& size : object_at(json, "sizes").items()) {
+    kernel.sizes.emplace_back(size.key(), convert<std::int64_t>(size.value(), "sizes"));
+  }
+  kernel.fixed_seconds = optional_field<double>(object_at(json, "terms"), "overhead");
+  kernel.dispatch_seconds = optional_field<double>(json, "dispatch_seconds");
+  kernel.interchange_helps = optional_field<bool>(json, "interchange_helps");
+  kernel.remarks = list_at<std::string>(json, "remarks");
+  kernel.source = list_at<std::string>(json, "source");
+  return kernel;
+}
 
 Result result_from_json(const Json& json) {
   require_format(json, kResultFormat, kResultVersion);
@@ -255,7 +264,7 @@ Result result_from_json(const Json& json) {
   }
   result.kernels.reserve(json["kernels"].size());
   for_each_entry(json, "kernels", [&](const Json& entry) {
-    Kernel kernel = read_kernel(entry);
+    Kernel kernel = kernel_from_json(entry);
     Placement placement = placed_as_saved(kernel, entry, result);
     result.kernels.push_back({std::move(kernel), std::move(placement)});
     if (field_or<std::string>(entry, "kind") == "file") {
@@ -264,7 +273,7 @@ Result result_from_json(const Json& json) {
   });
   for_each_entry(json, "regions", [&](const Json& entry) {
     Region region;
-    region.whole = read_kernel(entry);
+    region.whole = kernel_from_json(entry);
     region.path = list_at<std::string>(entry, "path");
     region.path = region.path.empty() ? std::vector{region.whole.name} : region.path;
     region.whole.name = fmt::format("{}", fmt::join(region.path, "/"));
@@ -272,6 +281,8 @@ Result result_from_json(const Json& json) {
     Placement placement = placed_as_saved(region.whole, entry, result);
     result.regions.push_back({std::move(region), std::move(placement)});
   });
+  for_each_entry(json, "ranks",
+                 [&](const Json& entry) { result.ranks.push_back(read_rank(entry)); });
   if (has(json, "fit")) {
     result.fit = read_fit(json["fit"]);
   }

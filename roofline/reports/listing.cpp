@@ -87,6 +87,7 @@ Table kernel_table(const std::vector<Listed>& listed, const Result& result) {
   }
   const bool projected = is_projection(result);
   const bool has_teams =
+      !result.ranks.empty() ||
       std::ranges::any_of(listed, [](const Listed& row) { return row.placement.threads > 1; });
   std::vector<Column> columns = {{.title = ""},
                                  {.title = "kernel", .least_width = 18},
@@ -144,6 +145,12 @@ std::vector<std::string> heading_of(const Result& result) {
   } else if (program.warm_up_calls > 0) {
     lines.push_back(fmt::format("Left out as warm-up: {} of each kernel and region.",
                                 counted(program.warm_up_calls, "call")));
+  }
+  if (!result.ranks.empty()) {
+    lines.push_back(
+        fmt::format("Each kernel has the work of {}, and the slowest one's time; `roofline report "
+                    "--rank N` shows one.",
+                    counted(std::ssize(result.ranks), "rank")));
   }
   if (result.roofs == Roofs::foreign) {
     lines.push_back(

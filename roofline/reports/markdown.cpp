@@ -6,6 +6,7 @@
 #include "roofline/reports/documents.hpp"
 #include "roofline/reports/escapes.hpp"
 #include "roofline/reports/facts.hpp"
+#include "roofline/reports/rank_report.hpp"
 #include "roofline/reports/region_report.hpp"
 #include "roofline/reports/spec_report.hpp"
 
@@ -19,7 +20,7 @@ std::string table_text(const Table& table) {
   std::string text = "\n|";
   std::string rule = "|";
   for (const Column& column : table.columns) {
-    text += " " + column.title + " |";
+    text += " " + markdown_text(column.title) + " |";
     rule += column.right_aligned ? " ---: |" : " --- |";
   }
   text += "\n" + rule + "\n";
@@ -70,8 +71,9 @@ std::string to_markdown(const Result& result) {
   const Table regions = region_table(result, notes);
   return "### Roofline\n" + paragraphs(heading_of(result)) +
          table_text(kernel_table(listed, result)) +
-         paragraphs({rest_of(listed, result), fit_of(result)}) + table_text(regions) +
-         table_text(advice) + bullets(notes.lines()) + paragraphs(result.warnings);
+         paragraphs({rest_of(listed, result), fit_of(result)}) +
+         table_text(rank_table(listed, result)) + table_text(regions) + table_text(advice) +
+         bullets(notes.lines()) + paragraphs(result.warnings);
 }
 
 std::string to_markdown(const Machine& machine) {

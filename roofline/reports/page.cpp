@@ -11,6 +11,7 @@
 #include "roofline/reports/facts.hpp"
 #include "roofline/reports/kernel_notes.hpp"
 #include "roofline/reports/placement_cells.hpp"
+#include "roofline/reports/rank_report.hpp"
 #include "roofline/reports/spec_report.hpp"
 
 namespace roofline {
@@ -161,6 +162,9 @@ Data result_data(const Result& result, const Plot& plot) {
   head.columns.push_back({.title = "next step"});
   data["columns"] = table_data(head)["columns"];
   data["csv"] = csv.front();
+  if (!result.ranks.empty()) {
+    data["ranks"] = table_data(rank_table(choose_rows(result), result));
+  }
   std::vector<std::string> lines = heading_of(result);
   lines.push_back(fit_of(result));
   std::erase(lines, "");

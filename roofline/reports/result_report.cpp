@@ -9,6 +9,7 @@
 #include "roofline/reports/chart.hpp"
 #include "roofline/reports/kernel_notes.hpp"
 #include "roofline/reports/listing.hpp"
+#include "roofline/reports/rank_report.hpp"
 #include "roofline/reports/region_report.hpp"
 #include "roofline/reports/spec_report.hpp"
 #include "roofline/reports/table.hpp"
@@ -82,6 +83,7 @@ std::string report_result(const Result& result, const Terminal& terminal) {
   }
   const std::string fit = fit_of(result);
   return text + notes.text(terminal) + (fit.empty() ? "" : "\n" + wrap(fit, terminal.columns)) +
+         (result.ranks.empty() ? "" : "\n" + layout_table(rank_table(listed, result), terminal)) +
          uncounted_table(result.program, terminal) + report_regions(result, terminal) +
          report_advice(listed, result, terminal) + charts(listed, result.machine, terminal);
 }

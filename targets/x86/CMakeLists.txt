@@ -6,6 +6,7 @@ add_library(roofline_x86 STATIC
   kernel_run.cpp
   measurement.cpp
   memory_plan.cpp
+  native_flags.cpp
   recipes.cpp
   schedule.cpp
   stream_code.cpp

@@ -184,7 +184,10 @@ def test_our_compilers_code_is_not_counted_twice(profile, build):
 
 def test_the_traffic_of_a_copy_is_simulated(profile, build):
     caches = [{"level": "l1", "bytes": 1 << 15}, {"level": "l2", "bytes": 1 << 20}]
-    device = {"name": "P", "caches": [own | {"ways": 8, "line_bytes": 64, "instances": 1} for own in caches]}
+    device = {
+        "name": "P",
+        "caches": [own | {"ways": 8, "line_bytes": 64, "instances": 1} for own in caches],
+    }
     document = {"format": "roofline-machine", "version": 1, "target": "x86", "device": device}
     Path("m.json").write_text(json.dumps(document))
     Path("a.c").write_text("""enum { n = 1 << 19 }; double a[n], b[n], c[n];
@@ -201,7 +204,9 @@ def test_numpys_product_has_its_closed_form(profile, dtype, threads):
     threads = min(threads, len(os.sched_getaffinity(0)))
     script = f"import numpy\na = numpy.ones((2000, 2000), 'float{dtype[2:]}')\n"
     script += f"for _ in range({6 * threads**2}): a @ a"
-    result = profile(sys.executable, "-c", script, options=["--threads", str(threads)], compares=False)
+    result = profile(
+        sys.executable, "-c", script, options=["--threads", str(threads)], compares=False
+    )
     kernel = max(result["kernels"], key=lambda own: (own["ops"] or {}).get(dtype, 0))
     assert "gemm" in kernel["name"]
     assert kernel["threads"] == threads

@@ -165,9 +165,9 @@ kernels.forEach((kernel, index) =>
 find("#lines").append(...[...data.lines, ...data.warnings.map((text) => `Warning: ${text}.`)]
   .map((line) => element("p", {}, line)));
 find("#figures .scrolls").append(tableOf(data.figures));
-if (data.changes) {
-  find("#changes").hidden = false;
-  find("#changes .scrolls").append(tableOf(data.changes));
+for (const name of ["changes", "ranks"].filter((own) => data[own])) {
+  find(`#${name}`).hidden = false;
+  find(`#${name} .scrolls`).append(tableOf(data[name]));
 }
 if (!data.columns) {
   for (const selector of ["#kernels", "#details", "#name-label"]) find(selector).hidden = true;

@@ -1,0 +1,148 @@
+// One rank's part in a job.
+#include "api/job/job.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "api/cache_model.hpp"
+#include "api/job/whole_job.hpp"
+#include "roofline/error.hpp"
+#include "roofline/formats/files.hpp"
+#include "roofline/formats/result_file.hpp"
+#include "roofline/ranks.hpp"
+
+namespace roofline::api {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kVote = "vote";
+// So that a rank's result opens as any other, if the job is killed before they are joined.
+constexpr std::string_view kResult = "json";
+
+// The others may be waiting for a rank that failed, and the launcher only stops them once it exits.
+constexpr Seconds kPatienceAfterFailure{2};
+
+fs::path meeting_place(const Membership& member, const fs::path& output) {
+  const auto name = static_cast<std::uint32_t>(std::hash<std::string>()(member.job));
+  return fs::absolute(output) += fmt::format(".ranks-{:08x}", name);
+}
+
+Json whereabouts() {
+  const char* gpus = std::getenv("CUDA_VISIBLE_DEVICES");
+  return {{"host", host_name()}, {"gpus", gpus != nullptr ? gpus : ""}, {"cpus", allowed_cpus()}};
+}
+
+}  // namespace
+
+Job::Job(const Membership& member, const fs::path& output, const Interrupts* interrupts)
+    : member_(member), meeting_(meeting_place(member, output), member, interrupts) {}
+
+void Job::vote(const std::optional<std::string>& obstacle, double seconds) {
+  if (!std::exchange(has_voted_, true)) {
+    Json vote = whereabouts();
+    vote.update({{"obstacle", or_null(obstacle)}, {"seconds", seconds}});
+    meeting_.post(kVote, to_text(vote));
+  }
+}
+
+Seconds Job::agree_on_second_run(const std::optional<std::string>& obstacle, double first_seconds,
+                                 Traffic traffic) {
+  vote(obstacle, first_seconds);
+  if (obstacle) {
+    throw Error(*obstacle);
+  }
+  const std::optional<Attendance> voters = meeting_.await(kVote);
+  if (!voters || std::ssize(voters->posted) < member_.ranks) {
+    throw Error("not all ranks are there for a second run");
+  }
+  for (const int rank : voters->posted) {
+    const Json vote = Json::parse(read_file(meeting_.file_of(rank, kVote)));
+    if (!vote.at("obstacle").is_null()) {
+      throw Error(fmt::format("in rank {}, {}", rank, vote["obstacle"].get<std::string>()));
+    }
+    first_seconds = std::max<double>(first_seconds, vote.at("seconds"));
+    if (vote.at("host") == host_name()) {
+      std::ranges::copy(vote.at("cpus").get<std::vector<int>>(), std::back_inserter(node_cpus_));
+      ++node_ranks_;
+    }
+  }
+  // Over twice the worst slowdowns that are known, and time for the launcher.
+  constexpr double kLeastSeconds = 10;
+  return Seconds(kLeastSeconds + ((traffic == Traffic::exact ? 200 : 30) * first_seconds));
+}
+
+Device Job::caches(const AnalyzeRequest& request, const Context& context) const {
+  Device own = context.registry.find(kHostTarget)->device();
+  // All ask for the same figures, so one measures while the others wait for the cache.
+  on_cpus(node_cpus_, request.gpu, context, [&](Context node) {
+    node.cache.refresh = false;
+    Machine machine = request.machine.value_or(Machine{});
+    Device all = cache_model(kHostTarget, request.machine.has_value(), node, machine);
+    const int at_once = std::min(node_ranks_, all.threads);
+    for (Cache& cache : all.caches) {
+      const int sharers = (at_once + cache.instances - 1) / cache.instances;
+      cache.bytes /= sharers;
+      cache.instances = std::max(1, cache.instances / at_once);
+    }
+    all.threads = std::max(1, all.threads / at_once);
+    own = all;
+  });
+  return own;
+}
+
+std::optional<Result> Job::run(AnalyzeRequest request, const Context& context) {
+  if (request.runs > 1) {
+    throw UsageError("--repeat does not go with a job of several ranks; start the job again");
+  }
+  request.job = this;
+  // The warnings are in the result, and are given once for all ranks.
+  Context quiet = context;
+  quiet.observer = {};
+  quiet.observer.note = member_.rank == 0 ? context.observer.note : quiet.observer.note;
+  const Result own = analyze(request, quiet);
+  exit_status_ = own.program.exit_status;
+  vote("the program has no second run", 0);
+  Json document = Json::parse(write_result(own));
+  document["rank"] = whereabouts();
+  meeting_.post(kResult, to_text(document, -1));
+
+  const bool is_stopped = context.interrupts != nullptr && context.interrupts->count > 0;
+  const bool has_failed = exit_status_ != 0 && !is_stopped;
+  std::optional<Attendance> attendance =
+      meeting_.await(kResult, has_failed ? std::optional(kPatienceAfterFailure) : std::nullopt);
+  if (attendance && has_failed && !attendance->busy.empty()) {
+    context.observer.warning(fmt::format(
+        "rank {} failed ({}) while others still run; its result waits for theirs in {}",
+        member_.rank, own.program.partial.value_or(fmt::format("status {}", exit_status_)),
+        meeting_.folder().string()));
+    return std::nullopt;
+  }
+  if (!attendance || !meeting_.take_the_chair()) {
+    return std::nullopt;
+  }
+  attendance = meeting_.await(kResult, Seconds(0)).value_or(*attendance);
+  is_complete_ = attendance->busy.empty();
+  std::vector<RankResult> parts;
+  for (const int rank : attendance->posted) {
+    const Json json = Json::parse(read_file(meeting_.file_of(rank, kResult)));
+    const Json& where = json.at("rank");
+    parts.push_back(
+        {rank, where.at("host"), where.at("gpus"), where.at("cpus"), result_from_json(json)});
+  }
+  if (exit_status_ == 0 && !(attendance->lost.empty() && is_complete_)) {
+    exit_status_ = 1;
+  }
+  return whole_job(std::move(parts), *attendance, request, context);
+}
+
+void Job::end() {
+  // Else a rank that is late takes the chair, and saves a fuller result.
+  if (is_complete_) {
+    meeting_.end();
+  }
+}
+
+}  // namespace roofline::api

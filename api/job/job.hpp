@@ -1,0 +1,41 @@
+// One rank's part in a job whose ranks each run under a roofline of their own.
+#pragma once
+
+#include "api/analyze.hpp"
+#include "api/job/meeting.hpp"
+
+namespace roofline::api {
+
+class Job {
+ public:
+  /// The ranks meet beside `output`, which all of them name.
+  Job(const Membership& member, const std::filesystem::path& output, const Interrupts* interrupts);
+
+  /// A rank that ran again alone would wait for the others for ever, so all do or none. Returns the
+  /// time after which that run is given up, or throws why there is none.
+  Seconds agree_on_second_run(const std::optional<std::string>& obstacle, double first_seconds,
+                              Traffic traffic);
+
+  /// This rank's share of the caches. The ranks must have agreed on a second run.
+  [[nodiscard]] Device caches(const AnalyzeRequest& request, const Context& context) const;
+
+  /// Runs the program, and waits for the other ranks. One of them gets the result of all, and must
+  /// save it and then `end` the job.
+  std::optional<Result> run(AnalyzeRequest request, const Context& context);
+  void end();
+
+  [[nodiscard]] int exit_status() const { return exit_status_; }
+
+ private:
+  void vote(const std::optional<std::string>& obstacle, double seconds);
+
+  Membership member_;
+  Meeting meeting_;
+  bool has_voted_ = false;
+  std::vector<int> node_cpus_;  ///< Of all the ranks on this host.
+  int node_ranks_ = 0;
+  bool is_complete_ = false;
+  int exit_status_ = 0;
+};
+
+}  // namespace roofline::api

@@ -1,0 +1,64 @@
+// The folder in which the ranks of a job leave word for each other. It needs no MPI, and of a file
+// system only that all ranks see it.
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "api/job/membership.hpp"
+#include "api/process.hpp"
+
+namespace roofline::api {
+
+struct Attendance {
+  std::vector<int> posted;
+  std::vector<int> busy;    ///< Still at work when the patience ran out.
+  std::vector<int> lost;    ///< They left or died without posting.
+  std::vector<int> absent;  ///< They never came: they run without roofline, or see another folder.
+};
+
+class Meeting {
+ public:
+  /// Shows the others that this rank is alive, for as long as the object is.
+  Meeting(std::filesystem::path folder, const Membership& member, const Interrupts* interrupts);
+  Meeting(const Meeting&) = delete;
+  Meeting& operator=(const Meeting&) = delete;
+  ~Meeting();
+
+  [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
+  [[nodiscard]] std::filesystem::path file_of(int rank, std::string_view topic) const;
+
+  void post(std::string_view topic, const std::string& text) const;
+
+  /// Until no living rank has yet to post on the topic. An interrupt leaves it only a moment.
+  /// Nothing if the meeting has ended.
+  std::optional<Attendance> await(std::string_view topic, std::optional<Seconds> patience = {});
+
+  /// True for one rank, which must `end` the meeting or leave. The others wait for that, and one of
+  /// them gets its turn if it leaves or dies.
+  bool take_the_chair();
+
+  /// Removes the folder.
+  void end();
+
+ private:
+  struct Pulse {
+    std::string last;
+    Seconds unchanged_for{0};
+  };
+
+  bool is_alive(int rank, Seconds since_last_look);
+  [[nodiscard]] Seconds pause() const;
+  [[nodiscard]] bool is_interrupted() const;
+  [[nodiscard]] bool has_ended() const;
+
+  std::filesystem::path folder_;
+  Membership member_;
+  const Interrupts* interrupts_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::map<int, Pulse> pulses_;
+  std::jthread pulsing_;
+};
+
+}  // namespace roofline::api
