@@ -4,16 +4,13 @@
 #include "roofline/formats/files.hpp"
 #include "targets/cuda/program.hpp"
 #include "targets/cuda/references.hpp"
+#include "targets/registration.hpp"
 #include "targets/x86/clock.hpp"
-#include "targets/x86/target.hpp"
 
 namespace roofline::api {
 
 Registry native_registry(int gpu, const std::optional<Device>& limit) {
-  Registry registry;
-  registry.add(kHostTarget, x86::host_target(limit));
-  registry.add(kGpuTarget, std::make_shared<cuda::CudaTarget>(gpu));
-  return registry;
+  return listed_targets({.index = gpu, .limit = limit});
 }
 
 std::optional<double> host_clock_hz() {

@@ -17,6 +17,7 @@ add_library(roofline_cuda STATIC
   mma_code.cpp
   program.cpp
   references.cpp
+  registration.cpp
   stopwatch.cpp
   stream_code.cpp
   target.cpp

@@ -8,6 +8,7 @@ add_library(roofline_x86 STATIC
   memory_plan.cpp
   native_flags.cpp
   recipes.cpp
+  registration.cpp
   schedule.cpp
   stream_code.cpp
   target.cpp

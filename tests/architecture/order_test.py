@@ -52,7 +52,7 @@ def is_allowed(user, name, owner):
     if not owner.parts or owner.parts[0] not in ORDER:
         return False
     if user.parts[0] == owner.parts[0] == "targets":
-        return user.parts[1] == owner.parts[1]
+        return user.is_relative_to(owner) or user.parts[1] == owner.parts[1]
     if user.is_relative_to("features/runtime"):
         return owner == Path("features/runtime")
     return ORDER.index(owner.parts[0]) <= ORDER.index(user.parts[0])
@@ -76,6 +76,8 @@ class OrderTest(unittest.TestCase):
             "api/CMakeLists.txt": "add_library(the_api STATIC b.cpp)",
             "api/b.cpp": '#include <llvm/IR/Module.h>\n#include "roofline/a.hpp"',
             "targets/x86/c.cpp": '#include "targets/cuda/d.hpp"\n#include "../../cli/e.hpp"',
+            "targets/x86/f.cpp": '#include "targets/g.hpp"',
+            "targets/g.hpp": '#include "targets/x86/h.hpp"',
         }
         with tempfile.TemporaryDirectory() as folder:
             for name, text in files.items():
@@ -90,6 +92,7 @@ class OrderTest(unittest.TestCase):
                     "api/b.cpp: llvm/IR/Module.h",
                     "targets/x86/c.cpp: targets/cuda/d.hpp",
                     "targets/x86/c.cpp: ../../cli/e.hpp",
+                    "targets/g.hpp: targets/x86/h.hpp",
                 ],
             )
 
