@@ -2,7 +2,7 @@
 add_library(roofline_process STATIC channel.cpp process.cpp)
 target_link_libraries(roofline_process PUBLIC roofline_model)
 add_library(roofline_targets STATIC probe_child.cpp probe_messages.cpp targets.cpp)
-target_link_libraries(roofline_targets PUBLIC roofline_cuda roofline_process roofline_x86)
+target_link_libraries(roofline_targets PUBLIC roofline_process roofline_target_list)
 
 add_library(roofline_api STATIC
   analyze.cpp

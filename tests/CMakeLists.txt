@@ -95,6 +95,7 @@ endif()
 # roofline compiles these itself. The target is never built: it tells clang-tidy their flags.
 file(GLOB programs features/programs/*.c features/programs/*.cpp
                    ${PROJECT_SOURCE_DIR}/examples/*.c ${PROJECT_SOURCE_DIR}/examples/*.cpp
+                   ${PROJECT_SOURCE_DIR}/examples/tutorial/*.c
                    ${PROJECT_SOURCE_DIR}/examples/pairs/*.c ${PROJECT_SOURCE_DIR}/benchmarks/*.c)
 add_library(analysed_programs OBJECT EXCLUDE_FROM_ALL ${programs})
 target_compile_options(analysed_programs PRIVATE -march=sapphirerapids)
@@ -105,9 +106,10 @@ add_test(NAME Architecture.FoldersUseOnlyThoseAbove
          COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/architecture/order_test.py)
 
 add_subdirectory(api/library)
+add_subdirectory(architecture)
 
 if(ROOFLINE_PYTHON AND ROOFLINE_CLANG)
-  file(GLOB suites CONFIGURE_DEPENDS api/python/*_test.py cli/*_test.py)
+  file(GLOB suites CONFIGURE_DEPENDS api/python/*_test.py cli/*_test.py docs/*_test.py)
   # With the same compiler, the build of the wheel finds its objects in ccache.
   set(settings ROOFLINE_BUILD=${PROJECT_BINARY_DIR} PYTHONPATH=${PROJECT_BINARY_DIR}/python
                CXX=${CMAKE_CXX_COMPILER})

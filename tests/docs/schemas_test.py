@@ -1,0 +1,261 @@
+"""The JSON Schemas accept what roofline reads and writes, know each key, and refuse wrong files."""
+
+import copy
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from jsonschema import Draft202012Validator
+from markdown_it import MarkdownIt
+from referencing import Registry, Resource
+
+ROOT = Path(__file__).resolve().parents[2]
+SCHEMAS = {path.name: json.loads(path.read_text()) for path in ROOT.glob("docs/schemas/*.json")}
+VERSION_1 = ROOT / "tests/roofline/version1"
+GONE = object()
+
+
+class Yaml12(yaml.SafeLoader):
+    """PyYAML follows YAML 1.1, in which 2e9 is text."""
+
+
+Yaml12.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[\d.]+e[-+]?\d+$"), None)
+
+
+def load(path):
+    text = Path(path).read_text()
+    return json.loads(text) if Path(path).suffix == ".json" else yaml.load(text, Yaml12)
+
+
+def objects_in(value):
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list):
+        for own in value.values() if isinstance(value, dict) else value:
+            yield from objects_in(own)
+
+
+def closed(schemas):
+    """The schemas allow later releases their keys. These copies allow only what they describe."""
+    schemas = copy.deepcopy(schemas)
+    described = [own for own in objects_in(schemas) if "properties" in own]
+    bases = {own["$ref"].rpartition("/")[2] for own in described if "$ref" in own}
+    extended = [own["$defs"].get(name) for own in schemas.values() for name in bases]
+    for own in described:
+        if own.keys() & {"type", "$ref"} and own not in extended:
+            own["unevaluatedProperties"] = False
+    return schemas
+
+
+def faults(document, kind, schemas=SCHEMAS):
+    known = Registry().with_resources(
+        (name, Resource.from_contents(schema)) for name, schema in schemas.items()
+    )
+    validator = Draft202012Validator(schemas[f"{kind}.schema.json"], registry=known)
+    return [f"{error.json_path}: {error.message}" for error in validator.iter_errors(document)]
+
+
+def assert_described(document):
+    kind = document.get("format", "kernel").removeprefix("roofline-")
+    assert faults(document, kind, closed(SCHEMAS)) == []
+
+
+def keys_of(*kinds):
+    schemas = [SCHEMAS[f"{kind}.schema.json"] for kind in kinds]
+    return {key for own in objects_in(schemas) for key in own.get("properties", [])}
+
+
+def changed(document, path, value):
+    *parents, last = (int(key) if key.isdigit() else key for key in path.split("/"))
+    holder = document = copy.deepcopy(document)
+    for key in parents:
+        holder = holder[key]
+    if value is GONE:
+        del holder[last]
+    else:
+        holder[last] = value
+    return document
+
+
+@pytest.fixture
+def written(build):
+    """Returns what a command writes as JSON, once it has been held to its schema."""
+
+    def run(*words):
+        command = [build / "bin/roofline", words[0], "--format", "json", *words[1:]]
+        document = json.loads(subprocess.check_output(command))
+        assert_described(document)
+        return document
+
+    return run
+
+
+def test_each_format_has_a_valid_schema():
+    assert {name.partition(".")[0] for name in SCHEMAS} == {"machine", "result", "diff", "kernel"}
+    for schema in SCHEMAS.values():
+        Draft202012Validator.check_schema(schema)
+
+
+STORED = ["tests/roofline/version1/*", "configs/machines/*", "configs/gpu-check/*.yaml"]
+STORED += ["examples/**/*.yaml", "benchmarks/*.yaml", "tests/targets/cuda/h100/*.json"]
+
+
+@pytest.mark.parametrize("pattern", STORED)
+def test_stored_files(pattern):
+    paths = list(ROOT.glob(pattern))
+    assert paths
+    for path in paths:
+        assert_described(load(path))
+
+
+@pytest.mark.parametrize("page", ["formats.md", "specs.md"])
+def test_the_examples_in_the_manual(page):
+    tokens = MarkdownIt().parse((ROOT / "docs" / page).read_text())
+    examples = [token.content for token in tokens if token.info == "yaml"]
+    assert examples
+    for example in examples:
+        assert_described(yaml.load(example, Yaml12))
+
+
+def test_peaks_and_their_cache(written):
+    machine = written("peaks", "--dtype=fp32", "--level=l1", "--threads=1", "--preset=quick")
+    assert machine["compute"] and machine["memory"]
+    assert_described(load(next(Path("cache").glob("*.json"))))
+    assert written("peaks", "--machine", "h100-sxm")["target"] == "cuda"
+
+
+def test_analyze_report_and_diff(written):
+    source = ROOT / "examples/regions.c"
+    result = written("analyze", source, "--repeat=2", "--preset=quick", "-o", "new.json")
+    assert any("declared" in region for region in result["regions"])
+    assert written("report", "new.json", "--by=file")["kernels"][0]["kind"] == "file"
+    assert written("diff", "new.json", "new.json")["rows"][0]["ratio"] == 1
+    assert written("diff", VERSION_1 / "result.json", "new.json")["rows"]
+
+
+def test_run(written):
+    subprocess.check_call(["cc", "-O2", ROOT / "examples/sparse_product.c"])
+    result = written("run", "--machine", VERSION_1 / "machine.yaml", "--", "./a.out")
+    assert any("counted_share" in kernel for kernel in result["kernels"])
+
+
+@pytest.mark.parametrize(
+    ("spec", "sizes", "options", "key"),
+    [
+        ("saxpy.yaml", [16, 32, 64], ["--machine", VERSION_1 / "machine.yaml"], "sizes"),
+        ("product.yaml", 32, ["--machine", "h100-sxm", "--static"], "interpreted"),
+    ],
+)
+def test_specs(written, spec, sizes, options, key):
+    small = load(ROOT / "examples" / spec) | {"sizes": {"n": sizes}}
+    small["source"] = str(ROOT / "examples" / small["source"])
+    Path("small.json").write_text(json.dumps(small))
+    assert key in written("analyze", "small.json", *options)["kernels"][0]
+
+
+def test_import(written):
+    profile = ROOT / "tests/targets/cuda/h100/ncu-roofline.csv"
+    assert written("import", profile)["kernels"][0]["seconds"] > 0
+    Path("rates.csv").write_text(profile.read_text().replace("gpu__time_duration", "gpu__other"))
+    assert "per_second" in written("import", "rates.csv")["kernels"][0]
+    Path("table.csv").write_text("name,dtype,flops,unit,threads\nk,fp32,1e9,vector,1\n")
+    result = written("import", "table.csv", "--machine", "h100-sxm")
+    assert result["kernels"][0]["declared"]["unit"] == "vector"
+
+
+@pytest.mark.parametrize(
+    ("source", "kinds"),
+    [
+        ("roofline/formats/machine_file.cpp", ["machine"]),
+        ("roofline/formats/result_file.cpp", ["result"]),
+        ("roofline/reports/comparison_report.cpp", ["diff"]),
+    ],
+)
+def test_the_keys_that_only_some_runs_write(source, kinds):
+    spellings = r'\["(\w+)"\]|\{"(\w+)", [^"]|put\(json, "(\w+)"'
+    keys = {"".join(found) for found in re.findall(spellings, (ROOT / source).read_text())}
+    assert len(keys) > 10
+    assert keys - keys_of(*kinds) - {"footprint"} == set()
+
+
+@pytest.mark.parametrize(
+    ("page", "kinds"), [("formats.md", ["machine", "result", "diff"]), ("specs.md", ["kernel"])]
+)
+def test_the_manual_explains_each_key(page, kinds):
+    code = " ".join(re.findall("`+([^`]+)`+", (ROOT / "docs" / page).read_text()))
+    assert keys_of(*kinds) - set(re.findall(r"\w+", code)) == set()
+
+
+@pytest.mark.parametrize(
+    ("header", "kind", "table"),
+    [
+        *[
+            ("vocabulary", "machine", table)
+            for table in ["DType", "Op", "Sequence", "Unit", "Level", "Pattern", "Origin"]
+        ],
+        ("advice", "result", "Change"),
+        ("comparison", "diff", "Verdict"),
+    ],
+)
+def test_the_words_are_those_of_the_tables(header, kind, table):
+    rows = re.findall(rf'\{{{table}::\w+, "([^"]+)"', (ROOT / f"roofline/{header}.hpp").read_text())
+    assert SCHEMAS[f"{kind}.schema.json"]["$defs"][table.lower()]["enum"] == rows
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "value"),
+    [
+        ("machine", "version", 2),
+        ("machine", "format", "roofline-result"),
+        ("machine", "device", GONE),
+        ("machine", "device/caches/0/line_bytes", 48),
+        ("machine", "compute/0/dtype", "fp33"),
+        ("machine", "compute/0/ops_per_second", 0),
+        ("machine", "compute/0/op", "mix"),
+        ("machine", "memory/0/threads", 1.5),
+        ("machine", "memory/0/traffic_bytes_per_second", GONE),
+        ("result", "version", 2),
+        ("result", "kernels", GONE),
+        ("result", "kernels/0/name", GONE),
+        ("result", "kernels/0/seconds", -1),
+        ("result", "kernels/0/ops", {"fp33": 1}),
+        ("result", "kernels/0/bytes/l1", "many"),
+        ("result", "machine/target", GONE),
+        ("kernel", "version", 2),
+        ("kernel", "kernal", "product"),
+        ("kernel", "launch", GONE),
+        ("kernel", "launch/block", [1, 1, 1, 1]),
+        ("kernel", "caches", "hot"),
+        ("kernel", "args/0/shape", [4]),
+        ("kernel", "args/1/shape", GONE),
+        ("kernel", "args/2/fill", 0),
+    ],
+)
+def test_the_schema_and_the_program_refuse_a_wrong_file(build, kind, path, value):
+    good = load(next(VERSION_1.glob(f"{kind}.*")))
+    if kind == "kernel":
+        good["source"] = str(VERSION_1 / good["source"])
+    wrong = changed(good, path, value)
+    assert faults(wrong, kind)
+    Path("wrong.json").write_text(json.dumps(wrong))
+    words = {"machine": ["peaks", "--machine"], "result": ["report"], "kernel": ["analyze"]}[kind]
+    done = subprocess.run([build / "bin/roofline", *words, "wrong.json"], capture_output=True)
+    assert (done.returncode, b"wrong.json" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("path", "value"), [("rows/0/verdict", "worse"), ("rows/0/ratio", "2x"), ("tolerance", GONE)]
+)
+def test_a_wrong_comparison_is_refused(written, path, value):
+    good = written("diff", VERSION_1 / "result.json", VERSION_1 / "result.json")
+    assert faults(changed(good, path, value), "diff")
+
+
+@pytest.mark.parametrize("holder", ["", "program/", "kernels/0/", "machine/compute/0/"])
+def test_a_key_of_a_later_release_is_allowed_but_not_described(holder):
+    later = changed(load(VERSION_1 / "result.json"), holder + "colour", "red")
+    assert faults(later, "result") == []
+    assert "colour" in "".join(faults(later, "result", closed(SCHEMAS)))
