@@ -1,9 +1,11 @@
 cmake_minimum_required(VERSION 3.22)
-project(roofline VERSION 0.1.0 LANGUAGES C CXX)
+project(roofline VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Says how fast a kernel could run, what stops it, and what would help")
 
 option(ROOFLINE_TESTS "Build the tests" OFF)
 option(ROOFLINE_PYTHON "Build the Python package, for a Python that has nanobind" OFF)
 option(ROOFLINE_WITH_LLVM "Build the compiler plugin, if LLVM is found" ON)
+option(ROOFLINE_WITH_ZYDIS "Count code that other compilers built, if Zydis is found" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -26,6 +28,9 @@ include_directories(${PROJECT_SOURCE_DIR})
 # The build tree has the layout of an installation: the program finds its parts relative to itself.
 set(ROOFLINE_PARTS lib/roofline)
 set(ROOFLINE_PARTS_DIR ${PROJECT_BINARY_DIR}/${ROOFLINE_PARTS})
+# Whatever the installer's umask, other users can run it.
+set(CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -39,10 +44,9 @@ find_package(yaml-cpp REQUIRED)
 set(ROOFLINE_YAML_TARGET $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.4)
 pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf)
-find_path(ZYDIS_INCLUDE_DIR Zydis/Zydis.h REQUIRED)
-find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
 include(cmake/llvm.cmake)
+include(cmake/zydis.cmake)
 
 # Each folder may use only those before it; tests/architecture checks that.
 add_subdirectory(roofline)
@@ -59,8 +63,10 @@ foreach(config ${configs})
   configure_file(${config} ${ROOFLINE_PARTS_DIR}/${config} COPYONLY)
 endforeach()
 
-install(TARGETS roofline DESTINATION bin)
-install(DIRECTORY ${ROOFLINE_PARTS_DIR}/ DESTINATION ${ROOFLINE_PARTS} USE_SOURCE_PERMISSIONS)
+include(cmake/install.cmake)
+if(NOT SKBUILD)
+  include(cmake/packages.cmake)
+endif()
 
 if(ROOFLINE_TESTS)
   enable_testing()

@@ -11,6 +11,7 @@ add_library(roofline_api STATIC
   compile.cpp
   compiler_command.cpp
   cuda_toolkit.cpp
+  doctor.cpp
   gpu_check.cpp
   gpu_kernel.cpp
   gpu_kernel_check.cpp
@@ -26,6 +27,7 @@ add_library(roofline_api STATIC
   kernel_child.cpp
   library_child.cpp
   library_kernel.cpp
+  llvm_tools.cpp
   local_site.cpp
   nvcc_stub.cpp
   nvcc_wrapper.cpp
@@ -39,10 +41,19 @@ add_library(roofline_api STATIC
   saved_results.cpp
   source_lines.cpp)
 target_link_libraries(roofline_api PUBLIC
-  roofline_targets roofline_imports roofline_patching roofline_ptx roofline_yaml)
+  roofline_targets roofline_imports roofline_profile roofline_ptx roofline_yaml)
+if(ROOFLINE_ZYDIS)
+  target_sources(roofline_api PRIVATE patching.cpp)
+  target_link_libraries(roofline_api PUBLIC roofline_patching)
+else()
+  target_sources(roofline_api PRIVATE patching_left_out.cpp)
+  set_target_properties(roofline_machine_code roofline_patching PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 target_include_directories(roofline_api PUBLIC include)
 set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS
-  "ROOFLINE_PARTS=\"${ROOFLINE_PARTS}\";ROOFLINE_CLANG=\"${ROOFLINE_CLANG}\"")
+  "ROOFLINE_PARTS=\"${ROOFLINE_PARTS}\"")
+set_source_files_properties(llvm_tools.cpp PROPERTIES COMPILE_DEFINITIONS
+  "ROOFLINE_CLANG=\"${ROOFLINE_CLANG}\";ROOFLINE_LLVM_VERSION=${ROOFLINE_LLVM_VERSION}")
 
 add_subdirectory(library)
 if(ROOFLINE_PYTHON)

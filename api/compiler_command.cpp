@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <regex>
 
+#include "api/llvm_tools.hpp"
 #include "api/process.hpp"
 #include "roofline/error.hpp"
 #include "roofline/formats/files.hpp"
@@ -84,30 +85,28 @@ Job job_of(const Words& arguments) {
 
 Words compiler_for(Language language, const Installation& installation) {
   if (installation.clang.empty()) {
-    throw Error(
-        "this roofline was built without LLVM; install clang and LLVM 19 to 22, and build it "
-        "again");
+    throw Error(fmt::format("{}; {}", why_no_clang(), how_to_get_clang()));
   }
   if (language != Language::fortran) {
     return language == Language::c ? Words{installation.clang}
                                    : Words{installation.clang, "--driver-mode=g++"};
   }
   for (const char* name : {"flang", "flang-new"}) {
-    if (const fs::path flang = installation.clang.parent_path() / name; fs::exists(flang)) {
-      return {flang};
+    if (const std::optional<fs::path> flang = find_llvm_program(installation.clang, name)) {
+      return {*flang};
     }
   }
-  throw Error(fmt::format("there is no flang in {}; install the one of that LLVM version",
-                          installation.clang.parent_path().string()));
+  throw Error(fmt::format("there is no flang in {}; {}", installation.clang.parent_path().string(),
+                          how_to_get(ClangAddition::flang, installation.clang)));
 }
 
 /// Code must be counted after its last optimisation, and of the linkers only LLD loads a plugin.
-fs::path plugin_linker(const Installation& installation) {
-  return installation.clang.parent_path() / "ld.lld";
+bool has_plugin_linker(const Installation& installation) {
+  return find_llvm_program(installation.clang, "ld.lld").has_value();
 }
 
 Words lto_flags(Language language, const Installation& installation) {
-  if (language == Language::fortran || !fs::exists(plugin_linker(installation))) {
+  if (language == Language::fortran || !has_plugin_linker(installation)) {
     return language == Language::fortran ? Words{"-fno-lto"}
                                          : Words{"-fno-lto", "-fno-whole-program-vtables"};
   }
@@ -130,8 +129,10 @@ Words compile_flags(Language language, const Job& job, const Installation& insta
   }
   flags.insert(flags.end(),
                {"-gcolumn-info", "-DROOFLINE_INSTRUMENTED", "-idirafter", installation.headers});
-  if (fs::exists(installation.openmp / "omp.h")) {
-    flags.insert(flags.end(), {"-idirafter", installation.openmp});
+  // That header's own folder would bring the other version's built-in headers too.
+  if (const std::optional<fs::path> header = borrowed_openmp_header(installation.clang)) {
+    flags.insert(flags.end(), {"-idirafter", installation.openmp,
+                               fmt::format("-DROOFLINE_OMP_HEADER=\"{}\"", header->string())});
   }
   // A step that only assembles or links has no use for them, and may run with -Werror.
   flags.insert(flags.begin(), "--start-no-unused-arguments");
@@ -142,7 +143,7 @@ Words compile_flags(Language language, const Job& job, const Installation& insta
 /// They go before the user's, so that the C library follows the runtime whatever those say.
 Words link_flags(const Installation& installation) {
   Words flags = {"-Wl,--whole-archive", "-Xlinker", installation.runtime, "-Wl,--no-whole-archive"};
-  if (fs::exists(installation.openmp / "omp.h")) {
+  if (borrowed_openmp_header(installation.clang)) {
     // Clang calls this after a dynamic schedule, and libomp has it only from version 19.
     flags.insert(flags.end(), {"-L" + installation.openmp.string(),
                                "-Wl,--defsym=__kmpc_dispatch_deinit=roofline_rt_nothing"});
@@ -168,7 +169,7 @@ Words compiler_command(Language language, Words arguments, const Installation& i
     arguments.insert(std::ranges::find(arguments, "--"), "-lpthread");
   }
   if (job.has_input_to_link && !job.stops_before_linking && job.asks_for_lto &&
-      fs::exists(plugin_linker(installation))) {
+      has_plugin_linker(installation)) {
     arguments.insert(
         std::ranges::find(arguments, "--"),
         {"-fuse-ld=lld", "-Xlinker", "--load-pass-plugin=" + installation.plugin.string()});

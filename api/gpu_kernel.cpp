@@ -4,6 +4,7 @@
 #include "api/cuda_toolkit.hpp"
 #include "api/kernel_child.hpp"
 #include "api/kernel_site.hpp"
+#include "api/llvm_tools.hpp"
 #include "features/ptx/interpreter/interpreter.hpp"
 #include "features/ptx/parser.hpp"
 #include "features/ptx/rewriter.hpp"
@@ -135,9 +136,9 @@ class GpuKernel final : public SpecKernel {
         words.push_back("-arch=" + architecture());
       }
     } else if (installation.clang.empty()) {
-      throw Error(
-          "there is no nvcc in PATH or CUDA_HOME, and this roofline was built without LLVM; give "
-          "the kernel as PTX");
+      throw Error(fmt::format("{}{}; give the kernel as PTX, or {}",
+                              is_cuda ? "there is no nvcc in PATH or CUDA_HOME, and " : "",
+                              why_no_clang(), how_to_get_clang()));
     } else if (is_cuda) {
       job_->context.observer.note(
           "there is no nvcc in PATH or CUDA_HOME, so clang compiles the kernel, without CUDA's "

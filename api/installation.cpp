@@ -3,8 +3,9 @@
 
 #include <fmt/format.h>
 
-#include <set>
+#include <algorithm>
 
+#include "api/llvm_tools.hpp"
 #include "roofline/error.hpp"
 #include "roofline/formats/effort_json.hpp"
 #include "roofline/formats/machine_file.hpp"
@@ -15,20 +16,30 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path find_config(const fs::path& folder, const std::string& wanted, std::string_view what) {
-  std::set<std::string> names;
+std::vector<std::string> names_in(const fs::path& folder) {
+  std::vector<std::string> names;
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    if (entry.path().stem() == wanted) {
-      return entry.path();
-    }
-    names.insert(entry.path().stem());
+    names.push_back(entry.path().stem());
   }
-  if (!fs::exists(wanted, error)) {
-    throw UsageError(fmt::format("there is no {} file '{}'{}{}", what, wanted,
-                                 names.empty() ? "" : "; built in are ", fmt::join(names, ", ")));
+  std::ranges::sort(names);
+  return names;
+}
+
+fs::path find_config(const fs::path& folder, const std::string& wanted, std::string_view what) {
+  const std::vector<std::string> names = names_in(folder);
+  if (std::ranges::count(names, wanted) > 0) {
+    return folder / (wanted + ".yaml");
   }
-  return wanted;
+  if (std::error_code error; fs::exists(wanted, error)) {
+    return wanted;
+  }
+  if (names.empty()) {
+    throw Error(fmt::format("there is no {} '{}', since {} is missing; see `roofline doctor`", what,
+                            wanted, folder.string()));
+  }
+  throw UsageError(fmt::format("there is no {} file '{}'; built in are {}", what, wanted,
+                               fmt::join(names, ", ")));
 }
 
 template <class Read>
@@ -45,7 +56,7 @@ auto load(const fs::path& path, const Read& read) {
 
 Installation installation_at(const fs::path& prefix) {
   const fs::path parts = prefix / ROOFLINE_PARTS;
-  return {.clang = ROOFLINE_CLANG,
+  return {.clang = find_clang(),
           .program = prefix / "bin" / "roofline",
           .plugin = parts / "libroofline_plugin.so",
           .runtime = parts / "libroofline_runtime.a",
@@ -56,7 +67,7 @@ Installation installation_at(const fs::path& prefix) {
           .cuda_headers = parts / "include",
           .cuda = prefix / "cuda-tools/packages/nvidia/cu13",
           .configs = parts / "configs",
-          .openmp = parts / "openmp"};
+          .openmp = parts / "borrowed-openmp"};
 }
 
 Installation own_installation() {
@@ -64,6 +75,14 @@ Installation own_installation() {
   return installation_at(folder.string().ends_with("/" ROOFLINE_PARTS)
                              ? folder.parent_path().parent_path()
                              : folder.parent_path());
+}
+
+std::vector<std::string> built_in_presets(const Installation& installation) {
+  return names_in(installation.configs / "sampling");
+}
+
+std::vector<std::string> built_in_machines(const Installation& installation) {
+  return names_in(installation.configs / "machines");
 }
 
 Effort load_preset(const Installation& installation, const std::string& name_or_path) {

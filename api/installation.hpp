@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "roofline/machine.hpp"
 #include "roofline/target.hpp"
@@ -11,7 +12,7 @@
 namespace roofline::api {
 
 struct Installation {
-  std::filesystem::path clang;  ///< Empty in a build without LLVM.
+  std::filesystem::path clang;  ///< Empty if there is none for the plugin.
   std::filesystem::path program;
   std::filesystem::path plugin;
   std::filesystem::path runtime;
@@ -22,7 +23,7 @@ struct Installation {
   std::filesystem::path cuda_headers;
   std::filesystem::path cuda;  ///< A toolkit of last resort, which a checkout may have.
   std::filesystem::path configs;
-  std::filesystem::path openmp;  ///< Exists if this clang borrows another version's OpenMP library.
+  std::filesystem::path openmp;  ///< Leads a clang that lacks libomp to another version's.
 };
 
 /// `prefix` holds `bin/roofline`.
@@ -30,6 +31,10 @@ Installation installation_at(const std::filesystem::path& prefix);
 
 /// The one around the running program, which is in `bin` or among the parts.
 Installation own_installation();
+
+/// Sorted by name.
+std::vector<std::string> built_in_presets(const Installation& installation);
+std::vector<std::string> built_in_machines(const Installation& installation);
 
 /// Each takes the name of one that is built in, or a file in YAML or JSON.
 Effort load_preset(const Installation& installation, const std::string& name_or_path);

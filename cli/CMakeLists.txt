@@ -15,8 +15,8 @@ target_link_libraries(roofline-library PRIVATE roofline_api)
 set_target_properties(roofline-library PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${ROOFLINE_PARTS_DIR})
 
 add_executable(roofline
-  analyze.cpp command_line.cpp compilers.cpp console.cpp interrupts.cpp main.cpp outputs.cpp
-  peaks.cpp saved_results.cpp)
+  analyze.cpp command_line.cpp compilers.cpp completion.cpp console.cpp doctor.cpp interrupts.cpp
+  main.cpp outputs.cpp peaks.cpp saved_results.cpp)
 target_link_libraries(roofline PRIVATE roofline_api CLI11::CLI11)
 target_compile_definitions(roofline PRIVATE ROOFLINE_VERSION="${PROJECT_VERSION}")
 add_dependencies(roofline roofline-agent)
@@ -36,21 +36,12 @@ target_link_libraries(roofline-microbench PRIVATE roofline_x86 benchmark::benchm
 set_target_properties(roofline roofline-gpu-check roofline-microbench PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-# CMake takes a compiler as one word.
+# Build systems take a tool as one word.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-foreach(compiler cc c++ fc nvcc nvcc-host)
-  file(CREATE_LINK roofline ${PROJECT_BINARY_DIR}/bin/roofline-${compiler} SYMBOLIC)
+foreach(tool cc c++ fc nvcc nvcc-host llvm-ar llvm-ranlib)
+  file(CREATE_LINK roofline ${PROJECT_BINARY_DIR}/bin/roofline-${tool} SYMBOLIC)
   # A wheel holds no links. It has scripts for the ones that users call.
-  if(NOT SKBUILD OR compiler STREQUAL nvcc-host)
-    install(FILES ${PROJECT_BINARY_DIR}/bin/roofline-${compiler} DESTINATION bin)
-  endif()
-endforeach()
-
-# CMake takes "roofline-" for the prefix of a toolchain, and looks for these when it builds for LTO.
-get_filename_component(llvm_programs "${ROOFLINE_CLANG}" DIRECTORY)
-foreach(tool llvm-ar llvm-ranlib)
-  if(EXISTS ${llvm_programs}/${tool} AND NOT SKBUILD)
-    file(CREATE_LINK ${llvm_programs}/${tool} ${PROJECT_BINARY_DIR}/bin/roofline-${tool} SYMBOLIC)
+  if(NOT SKBUILD OR tool STREQUAL nvcc-host)
     install(FILES ${PROJECT_BINARY_DIR}/bin/roofline-${tool} DESTINATION bin)
   endif()
 endforeach()

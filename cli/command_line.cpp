@@ -1,9 +1,12 @@
 // The options of each command, with their help.
 #include "cli/command_line.hpp"
 
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "roofline/error.hpp"
 
@@ -24,7 +27,7 @@ CLI::Option* add_machine(CLI::App& command, SharedOptions& options) {
   return command
       .add_option("--machine", options.machine,
                   "Use a saved or built-in machine in place of measuring")
-      ->type_name("NAME|FILE");
+      ->type_name("MACHINE");
 }
 
 /// For the commands that may measure.
@@ -34,7 +37,7 @@ void add_shared(CLI::App& command, SharedOptions& options, const std::string& mo
   command
       .add_option("--preset", options.preset,
                   "How long to sample: quick, standard (the default), thorough, or a file")
-      ->type_name("NAME")
+      ->type_name("PRESET")
       ->excludes(machine);
   command.add_flag("--refresh", options.refresh, "Measure again, whatever is cached")
       ->excludes(machine);
@@ -74,7 +77,8 @@ void add_running(CLI::App& command, AnalyzeOptions& options, const std::string& 
   command
       .add_option("--traffic", options.traffic,
                   "Simulate the caches in a second run (default: " + default_traffic + ")")
-      ->check(CLI::IsMember({"off", "fast", "exact"}));
+      ->check(CLI::IsMember({"off", "fast", "exact"}).description(""))
+      ->type_name("off|fast|exact");
   add_count("--warmup", options.warm_up_calls,
             "Leave out the first N calls of each kernel and region",
             CLI::Range(0, std::numeric_limits<int>::max()));
@@ -114,31 +118,36 @@ CLI::App* add_analyze(CLI::App& app, AnalyzeOptions& options) {
       ->check(CLI::Range(1e-3, 1e7).description(""))
       ->type_name("SECONDS");
   command->footer(
-      "Compiler flags go after --, and follow the defaults -O3 -march=native:\n"
+      "Compiler flags go after --, and follow the defaults -O3 -march=native. A CUDA kernel needs\n"
+      "no GPU.\n\n"
+      "Examples:\n"
       "  roofline analyze main.c grid.c --args \"512 100\" -- -fopenmp -Iinclude\n"
-      "A CUDA kernel needs no GPU:\n  roofline analyze saxpy.yaml --machine h100-sxm");
+      "  roofline analyze product.yaml --machine h100-sxm -o page.html");
   return command;
 }
 
 CLI::App* add_run(CLI::App& app, AnalyzeOptions& options) {
   CLI::App* command = app.add_subcommand("run", "Run a built program, and place its kernels");
   add_running(*command, options, "off");
-  command->add_option("--target", options.target,
-                      "Whose kernels to place: x86 or cuda (default: those that it has)");
+  command
+      ->add_option("--target", options.target,
+                   "Whose kernels to place: x86 or cuda (default: those that it has)")
+      ->type_name("TARGET");
   command->add_flag("--gpu-work", options.counts_gpu_work,
                     "Count the work of CUDA kernels in a second run");
   command->footer(
-      "The program and its arguments go after --. Any x86-64 program will do:\n"
+      "The program and its arguments go after --. Any x86-64 program will do. If roofline's\n"
+      "compilers built it, all of its loops are counted exactly.\n\n"
+      "Examples:\n"
       "  roofline run -- python3 model.py\n"
-      "Built with roofline's compilers, all of its loops are counted exactly:\n"
-      "  make CC=roofline-cc CXX=roofline-c++ FC=roofline-fc\n"
       "  roofline run --traffic fast -- ./solver input.txt");
   return command;
 }
 
 CLI::App* add_peaks(CLI::App& app, PeaksOptions& options) {
   CLI::App* command = app.add_subcommand("peaks", "Measure and show this machine's roofs");
-  command->add_option("--target", options.target, "The kind of device: x86 (the default) or cuda");
+  command->add_option("--target", options.target, "The kind of device: x86 (the default) or cuda")
+      ->type_name("TARGET");
   CLI::Option* device =
       command->add_option("--device", options.device, "Which of the visible GPUs (default: 0)")
           ->type_name("N");
@@ -149,13 +158,17 @@ CLI::App* add_peaks(CLI::App& app, PeaksOptions& options) {
   command
       ->add_option("--arch", options.architecture,
                    "Emit for this architecture, such as sm_90a, with no GPU")
+      ->type_name("ARCH")
       ->needs(emit)
       ->excludes(device);
   command->add_option("--dtype", options.dtypes, "Only these compute roofs, such as fp32,int8")
+      ->type_name("DTYPE")
       ->delimiter(',');
   command->add_option("--level", options.levels, "Only these memory roofs, such as l1,dram")
+      ->type_name("LEVEL")
       ->delimiter(',');
   command->add_option("--threads", options.threads, "Thread counts, or all (default: 1,all)")
+      ->type_name("N")
       ->delimiter(',');
   command->footer(
       "Examples:\n  roofline peaks --dtype fp32 --level dram --threads 1 -o machine.yaml\n"
@@ -187,7 +200,7 @@ void add_diff(CLI::App& app, DiffOptions& options, SharedOptions& shared) {
   add_filter(*command, options.filter);
   add_outputs(*command, shared);
   command->footer(
-      "A gate:\n  roofline run --repeat 10 -o new.json -- ./solver\n"
+      "Examples:\n  roofline run --repeat 10 -o new.json -- ./solver\n"
       "  roofline diff reference.json new.json --fail-above 10% -o diff.md");
 }
 
@@ -198,43 +211,108 @@ void add_import(CLI::App& app, ImportOptions& options, SharedOptions& shared) {
                    "Nsight Compute's CSV, Google Benchmark's or ERT's JSON, or a table of kernels")
       ->required()
       ->type_name("FILE");
-  command->add_option("--dtype", options.dtype, "Of the operations that name none");
-  command->add_option("--level", options.level, "Of the bytes that name none (default: dram)");
-  CLI::Option* target = command->add_option("--target", options.target,
-                                            "Whose roofs to measure: x86 (the default) or cuda");
+  command->add_option("--dtype", options.dtype, "Of the operations that name none")
+      ->type_name("DTYPE");
+  command->add_option("--level", options.level, "Of the bytes that name none (default: dram)")
+      ->type_name("LEVEL");
+  CLI::Option* target = command
+                            ->add_option("--target", options.target,
+                                         "Whose roofs to measure: x86 (the default) or cuda")
+                            ->type_name("TARGET");
   add_view(*command, options.view);
   add_shared(*command, shared, "|yaml");
   target->excludes("--machine");
   command->footer(
       "A table has the columns name, dtype, flops, bytes and seconds, and may have unit, threads\n"
-      "and level:\n  roofline import kernels.csv --machine h100-sxm -o page.html\n"
+      "and level.\n\nExamples:\n  roofline import kernels.csv --machine h100-sxm -o page.html\n"
       "  roofline import ert/roofline.json -o machine.yaml");
 }
 
-}  // namespace
+/// Only for the help: their arguments are the compilers' own, and never get here.
+void add_compiler(CLI::App& app, const std::string& name, const std::string& language,
+                  const std::string& compiler, const std::string& arguments,
+                  const std::string& variable) {
+  app.add_subcommand(name, fmt::format("The {} compiler for programs to run", language))
+      ->footer(fmt::format(
+          "It takes the arguments of {1}, which `roofline-{0} --help` lists. Link with it too.\n\n"
+          "Examples:\n  roofline {0} {2} -o solver\n  make {3}=roofline-{0}",
+          name, compiler, arguments, variable));
+}
 
-std::optional<CommandLine> parse_command_line(std::vector<std::string> words) {
-  CLI::App app("Says how fast a kernel could run on this machine, and what stops it.", "roofline");
+void add_doctor(CLI::App& app) {
+  app.add_subcommand("doctor", "Say what works here, what does not, and what mends it")
+      ->footer(
+          "It exits with 1 if `roofline analyze` of a C file cannot work.\n\n"
+          "Examples:\n  roofline doctor\n  CUDA_HOME=/opt/cuda roofline doctor");
+}
+
+void add_commands(CLI::App& app, CommandLine& given) {
+  app.name("roofline");
+  app.description("Says how fast a kernel could run on this machine, and what stops it.");
   app.set_version_flag("--version", "roofline " ROOFLINE_VERSION);
   app.require_subcommand(0, 1);
-  CommandLine given;
+  app.footer(
+      "Examples:\n  roofline analyze kernel.c -o page.html\n  roofline run -- ./solver input.txt\n"
+      "  roofline peaks\n  roofline analyze --help");
   auto& [command, shared, analyze, peaks, report, diff, imported] = given;
   CLI::App* analyze_command = add_analyze(app, analyze);
   add_shared(*analyze_command, shared);
   add_launcher(*analyze_command, shared);
-  CLI::App* run_command = add_run(app, analyze);
-  add_shared(*run_command, shared);
+  add_shared(*add_run(app, analyze), shared);
   CLI::App* peaks_command = add_peaks(app, peaks);
   add_shared(*peaks_command, shared, "|yaml");
   add_launcher(*peaks_command, shared)->excludes("--machine");
   add_report(app, report, shared);
   add_diff(app, diff, shared);
   add_import(app, imported, shared);
-  // Only for the help: their arguments are the compilers' own, and never get here.
-  app.add_subcommand("cc", "The C compiler for programs to run; also roofline-cc");
-  app.add_subcommand("c++", "The C++ compiler; also roofline-c++");
-  app.add_subcommand("fc", "The Fortran compiler; also roofline-fc");
-  app.add_subcommand("nvcc", "The CUDA compiler; also roofline-nvcc");
+  add_doctor(app);
+  add_compiler(app, "cc", "C", "clang", "-O3 main.c", "CC");
+  add_compiler(app, "c++", "C++", "clang++", "-O3 main.cpp", "CXX");
+  add_compiler(app, "fc", "Fortran", "flang", "-O3 main.f90", "FC");
+  add_compiler(app, "nvcc", "CUDA", "nvcc", "-arch=sm_90 main.cu", "NVCC");
+}
+
+CommandOutline outline_of(const CLI::App& app) {
+  CommandOutline command{.name = app.get_name(), .help = app.get_description()};
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_positional()) {
+      command.takes_files = true;
+      continue;
+    }
+    OptionOutline& outline = command.options.emplace_back();
+    for (const std::string& name : option->get_snames()) {
+      outline.names.push_back("-" + name);
+    }
+    for (const std::string& name : option->get_lnames()) {
+      outline.names.push_back("--" + name);
+    }
+    outline.help = option->get_description();
+    outline.value_type = option->get_items_expected_max() > 0 ? option->get_type_name() : "";
+    outline.takes_list = option->get_delimiter() == ',';
+  }
+  return command;
+}
+
+}  // namespace
+
+std::vector<CommandOutline> outline_commands() {
+  CLI::App app;
+  CommandLine unused;
+  add_commands(app, unused);
+  std::vector<CommandOutline> commands = {outline_of(app)};
+  for (const CLI::App* command : std::as_const(app).get_subcommands(/*filter=*/nullptr)) {
+    commands.push_back(outline_of(*command));
+  }
+  return commands;
+}
+
+std::optional<CommandLine> parse_command_line(std::vector<std::string> words) {
+  CLI::App app;
+  CommandLine given;
+  add_commands(app, given);
+  AnalyzeOptions& analyze = given.analyze;
+  const CLI::App* analyze_command = app.get_subcommand("analyze");
+  const CLI::App* run_command = app.get_subcommand("run");
 
   if (const auto dashes = std::ranges::find(words, "--");
       dashes != words.end() && (words.front() == "analyze" || words.front() == "run")) {
@@ -263,7 +341,7 @@ std::optional<CommandLine> parse_command_line(std::vector<std::string> words) {
     throw UsageError("a command is needed\n" + app.help());
   }
 
-  command = app.get_subcommands().front()->get_name();
+  given.command = app.get_subcommands().front()->get_name();
   return given;
 }
 

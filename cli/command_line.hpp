@@ -18,4 +18,21 @@ struct CommandLine {
 /// Nothing if it asked for the help or the version, which are then printed. Throws a UsageError.
 std::optional<CommandLine> parse_command_line(std::vector<std::string> words);
 
+struct OptionOutline {
+  std::vector<std::string> names;  ///< With their dashes.
+  std::string help;
+  std::string value_type;  ///< As the help names it: "FILE", "off|fast|exact". Empty for a flag.
+  bool takes_list = false;
+};
+
+struct CommandOutline {
+  std::string name;
+  std::string help;
+  std::vector<OptionOutline> options;
+  bool takes_files = false;
+};
+
+/// What the parser accepts: the program itself, and then each command.
+std::vector<CommandOutline> outline_commands();
+
 }  // namespace roofline::cli

@@ -91,8 +91,9 @@ int run_report(const ReportOptions& options, const SharedOptions& shared,
 int run_diff(const DiffOptions& options, const SharedOptions& shared);
 int run_import(const ImportOptions& options, const SharedOptions& shared,
                const api::Context& context);
+int run_doctor(const api::Context& context);
 
-/// "cc", "c++", "fc", "nvcc", or what nvcc calls as its host compiler.
+/// "cc", "c++", "fc", "nvcc", or what nvcc and CMake call beside them.
 bool is_compiler(std::string_view command);
 
 /// Becomes the compiler, or throws.

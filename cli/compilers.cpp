@@ -6,6 +6,7 @@
 #include <array>
 
 #include "api/compiler_command.hpp"
+#include "api/llvm_tools.hpp"
 #include "api/nvcc_wrapper.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -22,8 +23,29 @@ constexpr auto kCompilers = std::to_array<Compiler>(
 
 constexpr std::string_view kNvccHost = api::kNvccHostName.substr(api::kNvccHostName.find('-') + 1);
 
+constexpr std::string_view kLlvm = "llvm-";
+
+/// CMake takes "roofline-" for the prefix of a toolchain, and looks for these when it builds for
+/// LTO.
+bool is_archiver(std::string_view command) {
+  return command == "llvm-ar" || command == "llvm-ranlib";
+}
+
+/// CMake then uses them for every archive, so the system's must do where LLVM's are missing.
+api::Command archiver_command(std::string_view command, std::vector<std::string> arguments,
+                              const api::Installation& installation) {
+  const auto own = api::find_llvm_program(installation.clang, command);
+  arguments.insert(
+      arguments.begin(),
+      own ? own->string() : api::find_program(std::string(command.substr(kLlvm.size()))));
+  return {.arguments = std::move(arguments)};
+}
+
 api::Command command_for(std::string_view command, const std::vector<std::string>& arguments) {
   const api::Installation installation = api::own_installation();
+  if (is_archiver(command)) {
+    return archiver_command(command, arguments, installation);
+  }
   if (command == "nvcc") {
     return api::nvcc_command(arguments, installation);
   }
@@ -38,7 +60,7 @@ api::Command command_for(std::string_view command, const std::vector<std::string
 
 bool is_compiler(std::string_view command) {
   return std::ranges::count(kCompilers, command, &Compiler::first) > 0 || command == "nvcc" ||
-         command == kNvccHost;
+         command == kNvccHost || is_archiver(command);
 }
 
 void run_compiler(std::string_view command, const std::vector<std::string>& arguments) {

@@ -1,6 +1,8 @@
 // The `roofline` program: which command runs, and its exit status.
 
+#include "api/patching.hpp"
 #include "cli/command_line.hpp"
+#include "cli/completion.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupts.hpp"
 #include "roofline/error.hpp"
@@ -12,9 +14,13 @@ constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
 
 int run(std::vector<std::string> words) {
-  const std::optional<CommandLine> given = parse_command_line(std::move(words));
+  std::optional<CommandLine> given = parse_command_line(std::move(words));
   if (!given) {
     return 0;
+  }
+  if (given->command == "run" && !api::is_built_with_patching() &&
+      !std::exchange(given->analyze.leaves_code_alone, true)) {
+    say("only code from roofline's compilers is counted, since it was built without Zydis");
   }
   const auto& [command, shared, analyze, peaks, report, diff, imported] = *given;
   if (command == "diff") {
@@ -25,7 +31,9 @@ int run(std::vector<std::string> words) {
     catch_interrupts();
   }
   const api::Installation installation = api::own_installation();
-  const Effort effort = api::load_preset(installation, shared.preset);
+  // The doctor must get as far as saying that the presets are gone.
+  const Effort effort =
+      command == "doctor" ? Effort() : api::load_preset(installation, shared.preset);
   const api::Context context{
       .installation = installation,
       .registry =
@@ -34,6 +42,9 @@ int run(std::vector<std::string> words) {
       .cache = {microbench::default_cache_folder(), effort, shared.refresh},
       .observer = console_observer(),
       .interrupts = &interrupts()};
+  if (command == "doctor") {
+    return run_doctor(context);
+  }
   if (command == "report") {
     return run_report(report, shared, context);
   }
@@ -49,10 +60,15 @@ int dispatch(std::vector<std::string> words) {
   constexpr std::string_view kPrefix = "roofline-";
   const std::string name = std::filesystem::path(words.at(0)).filename();
   if (name.starts_with(kPrefix) && is_compiler(name.substr(kPrefix.size()))) {
-    words.insert(words.begin() + 1, name.substr(kPrefix.size()));
+    run_compiler(name.substr(kPrefix.size()), {words.begin() + 1, words.end()});
   }
-  if (words.size() > 1 && is_compiler(words[1])) {
+  const bool asks_for_help = words.size() == 3 && (words[2] == "--help" || words[2] == "-h");
+  if (words.size() > 1 && is_compiler(words[1]) && !asks_for_help) {
     run_compiler(words[1], {words.begin() + 2, words.end()});
+  }
+  if (words.size() > 1 && words[1] == kCompletionCommand) {
+    print(complete({words.begin() + 2, words.end()}));
+    return 0;
   }
   return run({words.begin() + 1, words.end()});
 }

@@ -1,7 +1,8 @@
 # Finds the newest supported LLVM that has both its headers and its clang. A plugin only loads into
 # the clang of its own version, so the program is tied to that one.
 #
-# Sets ROOFLINE_CLANG (empty if there is none), ROOFLINE_LLVM_INCLUDE_DIR and ROOFLINE_LLVM_RTTI.
+# Sets ROOFLINE_CLANG and ROOFLINE_LLVM_VERSION (empty and 0 if there is none),
+# ROOFLINE_LLVM_INCLUDE_DIR and ROOFLINE_LLVM_RTTI.
 
 set(ROOFLINE_LLVM_CONFIG "" CACHE FILEPATH "The llvm-config to use, in place of the newest")
 set(supported_versions 22 21 20 19)
@@ -16,12 +17,14 @@ function(roofline_try_llvm config)
      AND EXISTS "${includedir}/llvm/IR/Module.h")
     message(STATUS "Using LLVM ${version}")
     set(ROOFLINE_CLANG "${bindir}/clang" PARENT_SCOPE)
+    set(ROOFLINE_LLVM_VERSION ${major} PARENT_SCOPE)
     set(ROOFLINE_LLVM_INCLUDE_DIR "${includedir}" PARENT_SCOPE)
     set(ROOFLINE_LLVM_RTTI "${has-rtti}" PARENT_SCOPE)
   endif()
 endfunction()
 
 set(ROOFLINE_CLANG "")
+set(ROOFLINE_LLVM_VERSION 0)
 if(ROOFLINE_WITH_LLVM AND ROOFLINE_LLVM_CONFIG)
   roofline_try_llvm(${ROOFLINE_LLVM_CONFIG})
   if(NOT ROOFLINE_CLANG)
@@ -29,6 +32,10 @@ if(ROOFLINE_WITH_LLVM AND ROOFLINE_LLVM_CONFIG)
   endif()
 elseif(ROOFLINE_WITH_LLVM)
   list(TRANSFORM supported_versions PREPEND llvm-config- OUTPUT_VARIABLE configs)
+  # An active conda environment's comes before the system's.
+  if(DEFINED ENV{CONDA_PREFIX})
+    list(PREPEND configs $ENV{CONDA_PREFIX}/bin/llvm-config)
+  endif()
   foreach(config IN LISTS configs ITEMS llvm-config)
     if(NOT ROOFLINE_CLANG)
       roofline_try_llvm(${config})
@@ -39,17 +46,7 @@ elseif(ROOFLINE_WITH_LLVM)
   endif()
 endif()
 
-# Debian's libomp packages exclude each other, so this clang may lack its own. Another version's
-# serves as well, and `analyze` finds it through links in this folder.
-set(openmp_links ${ROOFLINE_PARTS_DIR}/openmp)
-file(REMOVE_RECURSE ${openmp_links})
-get_filename_component(llvm_root "${ROOFLINE_LLVM_INCLUDE_DIR}" DIRECTORY)
-file(GLOB openmp_headers /usr/lib/llvm-*/lib/clang/*/include/omp.h)
-file(GLOB openmp_libraries /usr/lib/llvm-*/lib/libomp.so)
-if(ROOFLINE_CLANG AND NOT EXISTS ${llvm_root}/lib/libomp.so AND openmp_headers AND openmp_libraries)
-  list(GET openmp_headers -1 header)
-  list(GET openmp_libraries -1 library)
-  file(MAKE_DIRECTORY ${openmp_links})
-  file(CREATE_LINK ${header} ${openmp_links}/omp.h SYMBOLIC)
-  file(CREATE_LINK ${library} ${openmp_links}/libomp.so SYMBOLIC)
-endif()
+# They lead a clang that lacks libomp to another version's; see api/llvm_tools.hpp.
+file(CONFIGURE OUTPUT ${ROOFLINE_PARTS_DIR}/borrowed-openmp/omp.h
+     CONTENT "#include ROOFLINE_OMP_HEADER\n")
+file(CONFIGURE OUTPUT ${ROOFLINE_PARTS_DIR}/borrowed-openmp/libomp.so CONTENT "INPUT(libomp.so.5)\n")

@@ -6,7 +6,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 say() { printf 'setup: %s\n' "$*" >&2; }
 
-# The test of the wheel builds the same files again, from another folder.
+# The tests of packages build the same files again, from other folders.
 export CCACHE_DIR=$root/build/ccache CCACHE_BASEDIR=$root CCACHE_DEPEND=1
 
 is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]; }
@@ -82,13 +82,38 @@ install_tools() {
     cp "$list" "$tools/requirements.txt"
 }
 
+# Installing openssh-server would open this machine to logins, so it is only unpacked.
+unpack_sshd() {
+  local tools=$root/build/sshd-tools libraries
+  if [[ ! -x /usr/sbin/sshd && ! -x $tools/usr/sbin/sshd ]]; then
+    update_package_lists
+    mapfile -t libraries < <(LC_ALL=C apt-cache depends openssh-server |
+      sed -nE 's/^ *Depends: (lib.*)/\1/p')
+    install_missing "${libraries[@]}"
+    say "unpacking openssh-server into $tools; no service is set up"
+    mkdir -p "$tools"
+    (cd "$tools" && rm -f ./*.deb && apt-get -qq download openssh-server &&
+      dpkg-deb -x ./*.deb . && rm ./*.deb) >&2
+  fi
+  # An sshd that root starts needs both, to drop its privileges.
+  if ((EUID == 0)); then
+    mkdir -p /run/sshd
+    if ! getent passwd sshd >/dev/null; then
+      say "adding the system user sshd, who cannot log in"
+      /usr/sbin/useradd --system --home-dir /run/sshd --shell /usr/sbin/nologin sshd
+    fi
+  fi
+}
+
 # The program, the Python package and the tests, with all that they need.
 build_tests() {
   install_build_packages
   if command -v dpkg-query >/dev/null; then
     install_missing binutils git libgmock-dev libgtest-dev python3 python3-dev python3-venv \
       qemu-user autoconf automake libtool make valgrind "flang-$llvm" "lld-$llvm" \
-      chromium fonts-dejavu-core
+      chromium fonts-dejavu-core ca-certificates dpkg-dev file fish zsh locales openssh-client \
+      openmpi-bin libopenmpi-dev
+    unpack_sshd
   fi
   install_tools python
   build test -DROOFLINE_PYTHON=ON -DPython_EXECUTABLE="$root/build/python-tools/bin/python"

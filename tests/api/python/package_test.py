@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.stranger import Stranger
 
 USE = """
 import roofline, sys
@@ -17,7 +18,7 @@ print(roofline.analyze(spec, code="void a(float* x) { *x += 1; }", traffic="off"
 """
 
 
-def test_a_wheel_from_a_git_url_works_in_a_fresh_environment(root, tmp_path, monkeypatch):
+def test_a_wheel_from_a_git_url_works_in_a_fresh_environment(root, build, tmp_path, monkeypatch):
     def run(*command, **options):
         return subprocess.check_output(command, text=True, **options)
 
@@ -47,3 +48,11 @@ def test_a_wheel_from_a_git_url_works_in_a_fresh_environment(root, tmp_path, mon
     assert "989" in run(scripts / "roofline", "peaks", "--machine", "h100-sxm")
     run(scripts / "roofline-cc", "-O2", root / "examples/regions.c", "-o", "regions")
     assert "region" in run(scripts / "roofline", "run", "--preset", "quick", "--", "./regions")
+    assert (scripts.parent / "share/bash-completion/completions/roofline").exists()
+
+    # This Python may be in a folder that is closed to other users, and its scripts with it.
+    with Stranger(root, build) as user:
+        package = next(scripts.parent.glob("lib/*/site-packages/roofline"))
+        program = shutil.copytree(package, user.top / "whéel 1") / "bin/roofline"
+        assert "roofline/bundled/libhwloc" in run("ldd", program)
+        user.check_main_job(program)

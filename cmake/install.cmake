@@ -1,0 +1,38 @@
+# Installs the program and its parts, so that the whole can be moved. api/library installs itself.
+
+# Each looks first in the folder where a tarball or a wheel has its libraries.
+function(roofline_finds_bundled folder)
+  file(RELATIVE_PATH bundled /${folder} /${ROOFLINE_PARTS}/bundled)
+  set_target_properties(${ARGN} PROPERTIES
+    INSTALL_RPATH $ORIGIN/${bundled} INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+  # Unlike RUNPATH, RPATH also serves the libraries that those need.
+  set_property(TARGET ${ARGN} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
+endfunction()
+
+set(children roofline-kernel roofline-library roofline-probe)
+roofline_finds_bundled(bin roofline)
+roofline_finds_bundled(lib roofline_library)
+roofline_finds_bundled(${ROOFLINE_PARTS} ${children})
+
+install(TARGETS roofline DESTINATION bin)
+install(TARGETS ${children} roofline_activity_hook roofline_runtime DESTINATION ${ROOFLINE_PARTS})
+if(TARGET roofline_plugin)
+  install(TARGETS roofline_plugin DESTINATION ${ROOFLINE_PARTS})
+endif()
+foreach(folder borrowed-openmp configs include)
+  install(DIRECTORY ${ROOFLINE_PARTS_DIR}/${folder} DESTINATION ${ROOFLINE_PARTS})
+endforeach()
+
+if(SKBUILD)
+  set(share ${SKBUILD_DATA_DIR}/share)
+  install(CODE "include([[${CMAKE_CURRENT_LIST_DIR}/bundle_libraries.cmake]])")
+  install(CODE [[roofline_bundle_libraries("${CMAKE_INSTALL_PREFIX}")]])
+else()
+  set(share share)
+  install(FILES LICENSE README.md DESTINATION share/doc/roofline)
+  install(DIRECTORY docs examples DESTINATION share/doc/roofline PATTERN __pycache__ EXCLUDE)
+endif()
+install(FILES cli/completions/roofline.bash DESTINATION ${share}/bash-completion/completions
+        RENAME roofline)
+install(FILES cli/completions/roofline.fish DESTINATION ${share}/fish/vendor_completions.d)
+install(FILES cli/completions/roofline.zsh DESTINATION ${share}/zsh/site-functions RENAME _roofline)
