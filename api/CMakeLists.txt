@@ -1,5 +1,5 @@
 # Apart from the rest, so that the probe child links only what measuring needs.
-add_library(roofline_process STATIC channel.cpp process.cpp)
+add_library(roofline_process STATIC channel.cpp family.cpp process.cpp)
 target_link_libraries(roofline_process PUBLIC roofline_model)
 add_library(roofline_targets STATIC probe_child.cpp probe_messages.cpp targets.cpp)
 target_link_libraries(roofline_targets PUBLIC roofline_process roofline_target_list)

@@ -24,9 +24,12 @@ bool is_one_of(std::string_view word, std::initializer_list<std::string_view> wo
 /// Only to be looked at: the compiler gets the files themselves, and complains about bad ones.
 void expand_response_files(const Words& words, int depth, Words& expanded) {
   constexpr int kDeepest = 16;
+  // A file that names itself many times would stand for an endless list.
+  constexpr std::size_t kMostWords = 100'000;
   for (const std::string& word : words) {
     try {
-      if (word.starts_with('@') && depth < kDeepest && fs::is_regular_file(word.substr(1))) {
+      if (word.starts_with('@') && depth < kDeepest && expanded.size() < kMostWords &&
+          fs::is_regular_file(word.substr(1))) {
         expand_response_files(split_arguments(read_file(word.substr(1))), depth + 1, expanded);
       } else {
         expanded.push_back(word);

@@ -135,6 +135,7 @@ Process::Process(const Command& command)
       time_limit_(command.time_limit) {
   std::vector<std::string> arguments = command.arguments;
   std::vector<std::string> environment = environment_with(command.environment);
+  environment.push_back(family_.variable());
   std::vector<char*> argument_pointers = pointers_to(arguments);
   std::vector<char*> environment_pointers = pointers_to(environment);
   const pid_t parent = getpid();
@@ -160,6 +161,9 @@ Process::~Process() {
   if (!ending_) {
     kill(id_, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(id_, nullptr, 0));
+  }
+  if (!ending_ || ending_->interrupted || ending_->timed_out) {
+    family_.end();
   }
 }
 

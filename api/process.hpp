@@ -12,6 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include "api/family.hpp"
+
 namespace roofline::api {
 
 /// Owns a file descriptor.
@@ -70,6 +72,7 @@ struct Ending {
 /// "exited with status 3", "was ended by SIGSEGV (Segmentation fault)".
 std::string describe(const Ending& ending);
 
+/// All that it starts ends with it, unless it ends by itself.
 class Process {
  public:
   explicit Process(const Command& command);
@@ -84,6 +87,7 @@ class Process {
  private:
   void pass_on_interrupts();
 
+  Family family_;
   pid_t id_ = 0;
   const Interrupts* interrupts_;
   int interrupts_seen_ = 0;

@@ -10,6 +10,7 @@
 #include "roofline/formats/files.hpp"
 #include "roofline/formats/result_file.hpp"
 #include "roofline/formats/yaml.hpp"
+#include "roofline/limits.hpp"
 #include "roofline/spec.hpp"
 
 namespace roofline::api {
@@ -123,7 +124,12 @@ Result load_result(const fs::path& path) {
     throw Error(fmt::format("{}: it is no result; `roofline import` reads the files of other tools",
                             path.string()));
   }
-  return at_place(path, [&] { return result_from_json(document); });
+  return at_place(path, [&] {
+    for (const char* list : {"kernels", "regions"}) {
+      limits::kKernels.check(document.contains(list) ? document[list].size() : 0);
+    }
+    return result_from_json(document);
+  });
 }
 
 void place_on(const Machine& machine, Result& result) {

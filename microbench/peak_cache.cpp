@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 
 #include "roofline/formats/fields.hpp"
 #include "roofline/formats/files.hpp"
+#include "roofline/formats/json_text.hpp"
 #include "roofline/formats/machine_file.hpp"
 #include "roofline/reports/text.hpp"
 #include "roofline/stable_hash.hpp"
@@ -52,10 +54,7 @@ class Entries {
     if (error || policy_->folder.empty() || written < policy_->not_before) {
       return std::nullopt;
     }
-    const Json json = Json::parse(read_file(path), nullptr, /*allow_exceptions=*/false);
-    if (json.is_discarded()) {
-      throw Error("it is not JSON");
-    }
+    const Json json = parse_json(read_file(path));
     const std::vector<Figure> figures = figures_of(machine_from_json(json));
     if (figures.size() != 1 || identify(figures.front()) != id) {
       throw Error("it holds another figure");
@@ -99,7 +98,7 @@ std::vector<Probe> load_all(const Entries& entries, std::span<const Probe> probe
         continue;
       }
     } catch (const Error& error) {
-      damage = fmt::format("the peak cache is damaged, so it is measured again: {}: {}",
+      damage = fmt::format("the peak cache is damaged or too new, so it is measured again: {}: {}",
                            entries.path(id).string(), error.what());
     }
     missing.push_back(probe);
@@ -144,9 +143,17 @@ MeasuringLock::MeasuringLock(const fs::path& folder, const Observer& observer) {
   std::error_code ignored;
   fs::create_directories(folder, ignored);
   file_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (file_ >= 0 && flock(file_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  const auto is_taken = [&] {
+    return file_ >= 0 && flock(file_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  };
+  if (is_taken()) {
     observer.note("waiting for another roofline process to finish measuring");
-    while (flock(file_, LOCK_EX) != 0 && errno == EINTR) {
+    // A blocking `flock` would start again after a signal, and `poll` never does.
+    for (constexpr int kPauseMilliseconds = 50; is_taken();) {
+      if (poll(nullptr, 0, kPauseMilliseconds) < 0) {
+        close(file_);
+        throw Error("interrupted");
+      }
     }
   }
 }

@@ -22,6 +22,7 @@ add_library(roofline_model STATIC
   workload.cpp
   formats/effort_json.cpp
   formats/files.cpp
+  formats/json_text.cpp
   formats/machine_file.cpp
   formats/npy.cpp
   formats/result_file.cpp

@@ -12,12 +12,11 @@
 #include <utility>
 
 #include "roofline/error.hpp"
+#include "roofline/limits.hpp"
 #include "roofline/parse.hpp"
 
 namespace roofline {
 namespace {
-
-constexpr int kDeepest = 32;
 
 struct FunctionRow {
   std::string_view name;
@@ -105,6 +104,7 @@ class Expression::Parser {
       : text_(text), rest_(text), names_(names) {}
 
   std::vector<Step> parse() {
+    limits::kFormula.check(text_.size());
     shift();
     if (!take("") || !rest_.empty()) {
       fail("expected one of + - * / % ^");
@@ -159,9 +159,7 @@ class Expression::Parser {
   }
 
   void factor() {
-    if (++depth_ > kDeepest) {
-      fail("it is nested too deeply");
-    }
+    limits::kFormulaNesting.check(++depth_);
     if (const char sign = take_one_of("+-")) {
       steps_.emplace_back();
       factor();
@@ -227,7 +225,7 @@ class Expression::Parser {
   std::string_view rest_;
   std::span<const std::string> names_;
   std::vector<Step> steps_;
-  int depth_ = 0;
+  std::size_t depth_ = 0;
 };
 
 double real_of(const Number& number) {

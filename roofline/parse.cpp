@@ -2,7 +2,6 @@
 #include "roofline/parse.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -10,14 +9,19 @@
 namespace roofline {
 namespace {
 
+/// Unlike `std::tolower`, it is the same in a Turkish locale.
+char lower(char letter) {
+  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+}
+
 /// The fewest letters to add, drop or change. Their case does not count.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> costs(to.size() + 1);
   std::iota(costs.begin(), costs.end(), 0);
-  for (const unsigned char letter : from) {
+  for (const char letter : from) {
     std::size_t diagonal = costs[0]++;
     for (std::size_t i = 0; i < to.size(); ++i) {
-      const bool same = std::tolower(letter) == std::tolower(static_cast<unsigned char>(to[i]));
+      const bool same = lower(letter) == lower(to[i]);
       const std::size_t cost =
           std::min({costs[i] + 1, costs[i + 1] + 1, diagonal + (same ? 0 : 1)});
       diagonal = std::exchange(costs[i + 1], cost);
@@ -29,10 +33,9 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 }  // namespace
 
 bool is_among(std::string_view text, std::string_view words) {
-  const auto same_letter = [](unsigned char a, unsigned char b) { return std::tolower(a) == b; };
   while (!words.empty()) {
     const std::string_view word = words.substr(0, words.find(' '));
-    if (std::ranges::equal(text, word, same_letter)) {
+    if (std::ranges::equal(text, word, {}, lower)) {
       return true;
     }
     words.remove_prefix(std::min(words.size(), word.size() + 1));
@@ -41,11 +44,9 @@ bool is_among(std::string_view text, std::string_view words) {
 }
 
 std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) {
-    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  }
-  return lower;
+  std::string changed(text);
+  std::ranges::transform(changed, changed.begin(), lower);
+  return changed;
 }
 
 std::string_view trimmed(std::string_view text) {

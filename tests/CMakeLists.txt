@@ -2,6 +2,9 @@ find_package(GTest REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 include(GoogleTest)
 
+option(ROOFLINE_SANITIZED "The flags are those of scripts/sanitize" OFF)
+add_subdirectory(fuzz)
+
 add_library(roofline_test_support STATIC
   support/cuda_code.cpp support/fake_target.cpp support/harness.cpp support/invented.cpp
   support/workshop.cpp)
@@ -38,7 +41,7 @@ roofline_tests(unit_tests
   targets/x86/probes_test.cpp
   targets/x86/random_code.cpp
   cli/peaks_test.cpp)
-target_link_libraries(unit_tests PRIVATE PkgConfig::hwloc)
+target_link_libraries(unit_tests PRIVATE PkgConfig::hwloc fuzz_readers)
 
 # It answers to the names of NVIDIA's libraries only for tests that put its folder on their path.
 add_library(cuda_stand_in MODULE
@@ -107,6 +110,12 @@ add_test(NAME Architecture.FoldersUseOnlyThoseAbove
 
 add_subdirectory(api/library)
 add_subdirectory(architecture)
+if(ROOFLINE_SANITIZED)
+  # These have ThreadSanitizer, which excludes AddressSanitizer.
+  set_target_properties(roofline_sanitized sanitized_tests PROPERTIES EXCLUDE_FROM_ALL ON)
+  # Programs without ASan load it too.
+  set_target_properties(cuda_stand_in PROPERTIES LINK_FLAGS ${CMAKE_SHARED_LINKER_FLAGS_SANITIZE})
+endif()
 
 if(ROOFLINE_PYTHON AND ROOFLINE_CLANG)
   file(GLOB suites CONFIGURE_DEPENDS api/python/*_test.py cli/*_test.py docs/*_test.py)
@@ -115,7 +124,12 @@ if(ROOFLINE_PYTHON AND ROOFLINE_CLANG)
                CXX=${CMAKE_CXX_COMPILER})
   foreach(suite ${suites})
     get_filename_component(name ${suite} NAME_WE)
-    add_test(NAME Python.${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${suite})
+    set(python ${Python_EXECUTABLE})
+    # Python needs ASan first to load the library, and leaves its own objects unfreed.
+    if(ROOFLINE_SANITIZED AND suite MATCHES /api/python/)
+      list(PREPEND python sh -c "LD_PRELOAD=$ROOFLINE_ASAN_RUNTIME LSAN_OPTIONS=detect_leaks=0 \"$@\"" sh)
+    endif()
+    add_test(NAME Python.${name} COMMAND ${python} -m pytest -q -p no:cacheprovider ${suite})
     set_tests_properties(Python.${name} PROPERTIES TIMEOUT 900 ENVIRONMENT "${settings}")
   endforeach()
 endif()

@@ -30,6 +30,7 @@ std::string take_quoted(std::string_view& text) {
   return "";
 }
 
+/// It stops at the first cell past the limit.
 Record take_record(std::string_view& text, char delimiter, int& line) {
   Record record{.line = line};
   const std::string ends = {delimiter, '\r', '\n'};
@@ -40,6 +41,9 @@ Record take_record(std::string_view& text, char delimiter, int& line) {
     text.remove_prefix(rest.size());
     record.cells.emplace_back(trimmed(cell += rest));
     has_more = text.starts_with(delimiter);
+    if (has_more && record.cells.size() > limits::kCsvColumns.count()) {
+      break;
+    }
     text.remove_prefix(has_more ? 1 : 0);
   }
   skip_newline(text);
@@ -47,29 +51,46 @@ Record take_record(std::string_view& text, char delimiter, int& line) {
   return record;
 }
 
+Delimited take_table(std::string_view text, char delimiter, int line,
+                     const limits::Limit& most_rows) {
+  const auto ends_cell = [&](char letter) { return letter == delimiter || letter == '\n'; };
+  limits::kCsvCells.check(std::ranges::count_if(text, ends_cell));
+  const auto take = [&] {
+    Record record = take_record(text, delimiter, line);
+    if (record.cells.size() > limits::kCsvColumns.count()) {
+      throw Error(fmt::format("line {}: {}", record.line, limits::kCsvColumns.refusal()));
+    }
+    record.cells.shrink_to_fit();
+    return record;
+  };
+  Delimited table{delimiter, take()};
+  while (!text.empty()) {
+    if (Record record = take(); !std::ranges::all_of(record.cells, &std::string::empty)) {
+      table.rows.push_back(std::move(record));
+      most_rows.check(table.rows.size());
+    }
+  }
+  return table;
+}
+
 }  // namespace
 
 std::optional<Delimited> find_table(std::string_view text,
-                                    const std::function<bool(const Record&)>& is_header) {
-  for (int line = 1; !text.empty(); ++line) {
+                                    const std::function<bool(const Record&)>& is_header,
+                                    const limits::Limit& most_rows) {
+  std::string_view start = text.substr(0, limits::kCsvPreamble.count());
+  for (int line = 1; !start.empty(); ++line) {
     // Each line is tried alone, since the text before a header may have stray quotes.
-    const std::string_view first = text.substr(0, text.find_first_of("\r\n"));
+    const std::string_view first = start.substr(0, start.find_first_of("\r\n"));
     for (const char delimiter : {',', ';', '\t', '|'}) {
       std::string_view alone = first;
-      if (int own = line; !is_header(take_record(alone, delimiter, own))) {
-        continue;
+      if (int own = line; first.find(delimiter) != std::string_view::npos &&
+                          is_header(take_record(alone, delimiter, own))) {
+        return take_table(text.substr(start.data() - text.data()), delimiter, line, most_rows);
       }
-      Delimited table{delimiter, take_record(text, delimiter, line)};
-      while (!text.empty()) {
-        Record record = take_record(text, delimiter, line);
-        if (!std::ranges::all_of(record.cells, &std::string::empty)) {
-          table.rows.push_back(std::move(record));
-        }
-      }
-      return table;
     }
-    text.remove_prefix(first.size());
-    skip_newline(text);
+    start.remove_prefix(first.size());
+    skip_newline(start);
   }
   return std::nullopt;
 }

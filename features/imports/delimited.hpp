@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "roofline/limits.hpp"
+
 namespace roofline::imports {
 
 struct Record {
@@ -21,8 +23,9 @@ struct Delimited {
 };
 
 /// From the first line that is a header with a comma, a semicolon, a tab or a bar between its
-/// cells.
+/// cells. A header is looked for only within `limits::kCsvPreamble`.
 std::optional<Delimited> find_table(std::string_view text,
-                                    const std::function<bool(const Record&)>& is_header);
+                                    const std::function<bool(const Record&)>& is_header,
+                                    const limits::Limit& most_rows);
 
 }  // namespace roofline::imports

@@ -1,6 +1,7 @@
 // Reads the `roofline.json` of the Empirical Roofline Tool as a machine.
 #include "features/imports/import.hpp"
 #include "roofline/formats/fields.hpp"
+#include "roofline/limits.hpp"
 
 namespace roofline::imports {
 namespace {
@@ -17,6 +18,7 @@ void for_each_rate(const Json& empirical, const char* key, const Take& take) {
   if (!empirical.contains(key) || !empirical[key].contains("data")) {
     throw Error(fmt::format("ERT's file has no data under '{}'", key));
   }
+  limits::kFigures.check(empirical[key]["data"].size());
   for_each_entry(empirical[key], "data", [&](const Json& entry) {
     if (!entry.is_array() || entry.size() != 2) {
       throw Error("it must be a name and a rate");

@@ -4,6 +4,7 @@
 #include "features/imports/import.hpp"
 #include "features/imports/quantity.hpp"
 #include "roofline/formats/fields.hpp"
+#include "roofline/limits.hpp"
 
 namespace roofline::imports {
 namespace {
@@ -113,6 +114,7 @@ std::optional<Imported> read_google_benchmark(const Json& json, const Defaults& 
     }
     if (numbers.emplace(name, benchmarks.size()).second) {
       benchmarks.push_back({name});
+      limits::kKernels.check(benchmarks.size());
     }
     Benchmark& benchmark = benchmarks[numbers[name]];
     if (const auto aggregate = optional_field<std::string>(row, "aggregate_name")) {

@@ -8,6 +8,7 @@
 
 #include "roofline/error.hpp"
 #include "roofline/formats/yaml.hpp"
+#include "roofline/limits.hpp"
 #include "roofline/parse.hpp"
 
 namespace roofline::imports {
@@ -18,7 +19,7 @@ std::string as_utf8(std::string bytes) {
   if (!bytes.starts_with("\xFF\xFE") && !bytes.starts_with("\xFE\xFF")) {
     return bytes.erase(0, bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0);
   }
-  std::string text(2 * bytes.size(), '\0');
+  std::string text(bytes.size() / 2 * 3, '\0');
   char* from = bytes.data();
   char* to = text.data();
   std::size_t left = bytes.size();
@@ -35,11 +36,15 @@ std::string as_utf8(std::string bytes) {
 /// Google Benchmark writes NaN and Infinity, which JSON lacks.
 std::string with_null_for_nan(std::string_view text) {
   std::string json;
+  json.reserve(text.size());
   bool is_quoted = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool may_start =
+        !is_quoted && std::string_view("-nNiI").find(text[i]) != std::string::npos;
     const std::string_view word =
-        is_quoted ? "" : text.substr(i, 10).substr(0, text.substr(i, 10).find_first_of(",}] \r\n"));
-    if (is_among(word, "nan -nan inf -inf infinity -infinity")) {
+        !may_start ? ""
+                   : text.substr(i, 10).substr(0, text.substr(i, 10).find_first_of(",}] \r\n"));
+    if (may_start && is_among(word, "nan -nan inf -inf infinity -infinity")) {
       json += "null";
       i += word.size() - 1;
       continue;
@@ -62,16 +67,19 @@ Imported read_structured(const std::string& text, const Defaults& defaults) {
   try {
     json = parse_document(trimmed(text).starts_with("{") ? with_null_for_nan(text) : text);
   } catch (const Error& error) {
-    throw Error(fmt::format("{} ({})", unknown, error.what()));
+    const std::string late_header = text.size() > limits::kCsvPreamble.count()
+                                        ? "; as CSV, " + limits::kCsvPreamble.refusal()
+                                        : "";
+    throw Error(fmt::format("{} ({}{})", unknown, error.what(), late_header));
   }
-  if (json.is_object() && json.value("format", Json()).dump().starts_with("\"roofline-")) {
+  if (json.contains("format") && to_text(json["format"]).starts_with("\"roofline-")) {
     throw Error(
         "it is roofline's own: `report` reads a result, --machine a machine, and `analyze` a spec");
   }
   std::optional<Imported> imported = read_google_benchmark(json, defaults);
-  imported = imported ? imported : read_ert(json);
-  imported = imported ? imported : read_yaml_table(json, defaults);
-  return imported ? *imported : throw Error(unknown);
+  imported = imported ? std::move(imported) : read_ert(json);
+  imported = imported ? std::move(imported) : read_yaml_table(json, defaults);
+  return imported ? std::move(*imported) : throw Error(unknown);
 }
 
 }  // namespace
@@ -85,8 +93,8 @@ Imported read_import(std::string bytes, const Defaults& defaults) {
     throw Error("it is Nsight Compute's own; `ncu --import FILE --csv --page raw` makes CSV of it");
   }
   std::optional<Imported> imported = read_nsight(text);
-  imported = imported ? imported : read_csv_table(text, defaults);
-  return imported ? *imported : read_structured(text, defaults);
+  imported = imported ? std::move(imported) : read_csv_table(text, defaults);
+  return imported ? std::move(*imported) : read_structured(text, defaults);
 }
 
 }  // namespace roofline::imports

@@ -185,14 +185,16 @@ void add_kernels(Imported& imported, std::span<const Line> lines, bool usual_poi
 bool is_header(const Record& record) {
   std::set<Field> fields;
   for (const std::string& cell : record.cells) {
-    fields.insert(title_of(cell).field.value_or(kLevel));
+    if (!cell.empty()) {
+      fields.insert(title_of(cell).field.value_or(kLevel));
+    }
   }
   return fields.contains(kName) &&
          (fields.contains(kSeconds) || fields.contains(kFlops) || fields.contains(kBytes));
 }
 
 /// Notes, rules and totals.
-bool is_remark(const Record& record, const Line& line, std::span<const Title> titles) {
+bool is_remark(const Record& record, const Line& line, std::size_t columns, bool has_dtypes) {
   const auto is_rule = [](const std::string& cell) {
     return cell.find_first_not_of("-:=") == std::string::npos;
   };
@@ -201,12 +203,11 @@ bool is_remark(const Record& record, const Line& line, std::span<const Title> ti
   };
   std::string name = line.cells[kName].text;
   std::erase_if(name, [](char letter) { return letter == ':' || letter == ' '; });
-  const bool has_dtypes = std::ranges::count(titles, kDType, &Title::field) > 0;
   const bool is_total =
       is_among(name, "total totals subtotal grandtotal") || (has_dtypes && is_among(name, "sum"));
   return std::ranges::count_if(record.cells, std::not_fn(is_rule)) <= 1 ||
          record.cells.front().starts_with('#') || (is_total && line.cells[kDType].text.empty()) ||
-         (record.cells.size() < titles.size() && std::ranges::none_of(record.cells, is_number));
+         (record.cells.size() < columns && std::ranges::none_of(record.cells, is_number));
 }
 
 /// Returns whether the line holds units, as one under the header may.
@@ -230,7 +231,7 @@ bool take_units(const Line& line, std::span<Title> titles) {
 }  // namespace
 
 std::optional<Imported> read_csv_table(std::string_view text, const Defaults& defaults) {
-  const std::optional<Delimited> table = find_table(text, is_header);
+  const std::optional<Delimited> table = find_table(text, is_header, limits::kKernels);
   if (!table) {
     return std::nullopt;
   }
@@ -240,6 +241,11 @@ std::optional<Imported> read_csv_table(std::string_view text, const Defaults& de
     if (!titles.emplace_back(title_of(cell)).field && !cell.empty()) {
       imported.warnings.push_back(fmt::format("the column '{}' is not used", cell));
     }
+  }
+  const bool has_dtypes = std::ranges::count(titles, kDType, &Title::field) > 0;
+  std::size_t needed_cells = 0;
+  for (std::size_t i = 0; i < titles.size(); ++i) {
+    needed_cells = titles[i].field && titles[i].field <= kSeconds ? i + 1 : needed_cells;
   }
   std::vector<Line> lines;
   for (const Record& record : table->rows) {
@@ -252,15 +258,13 @@ std::optional<Imported> read_csv_table(std::string_view text, const Defaults& de
     }
     const auto beyond =
         std::span(record.cells).subspan(std::min(titles.size(), record.cells.size()));
-    const auto lacking = std::span(titles).subspan(std::min(titles.size(), record.cells.size()));
     if (lines.empty() && take_units(line, titles)) {
       continue;
     }
-    if (record.cells == table->header.cells || is_remark(record, line, titles)) {
+    if (record.cells == table->header.cells || is_remark(record, line, titles.size(), has_dtypes)) {
       imported.warnings.push_back(line.place + " is no kernel, and is left out");
     } else if (!std::ranges::all_of(beyond, &std::string::empty) ||
-               std::ranges::any_of(
-                   lacking, [](const Title& own) { return own.field && own.field <= kSeconds; })) {
+               record.cells.size() < needed_cells) {
       throw Error(
           fmt::format("{}: it has {} cells, and the header {}; quote a cell that holds '{}'",
                       line.place, record.cells.size(), titles.size(), table->delimiter));
@@ -277,6 +281,7 @@ std::optional<Imported> read_yaml_table(const Json& json, const Defaults& defaul
   if (!list.is_array() || !std::ranges::all_of(list, &Json::is_object)) {
     return std::nullopt;
   }
+  limits::kKernels.check(list.size());
   std::vector<Line> lines;
   for (const Json& entry : list) {
     Line& line = lines.emplace_back(Line{fmt::format("entry {}", lines.size() + 1)});
@@ -294,7 +299,7 @@ std::optional<Imported> read_yaml_table(const Json& json, const Defaults& defaul
           value.is_number_float() && title.field != kName
               ? fmt::format("{:.17e}", value.get<double>())
           : value.is_string() ? std::string(trimmed(value.get<std::string>()))
-                              : value.dump(),
+                              : std::string(trimmed(to_text(value, -1))),
           seen);
     }
   }

@@ -20,13 +20,7 @@ const std::string& cell_at(const Record& row, std::optional<std::size_t> column)
   return column && *column < row.cells.size() ? row.cells[*column] : kNone;
 }
 
-/// Of "Mbyte", "us" or "cycle/nsecond".
-std::optional<double> scale_of_unit(std::string_view unit) {
-  if (const std::size_t slash = unit.find('/'); slash != std::string_view::npos) {
-    const std::optional<double> above = scale_of_unit(unit.substr(0, slash));
-    const std::optional<double> below = scale_of_unit(unit.substr(slash + 1));
-    return above && below ? std::optional(*above / *below) : std::nullopt;
-  }
+std::optional<double> scale_of_plain_unit(std::string_view unit) {
   for (const Dimension dimension :
        {Dimension::seconds, Dimension::bytes, Dimension::count, Dimension::hertz}) {
     if (const std::optional<double> scale = scale_of(unit, dimension)) {
@@ -34,6 +28,20 @@ std::optional<double> scale_of_unit(std::string_view unit) {
     }
   }
   return unit == "%" ? std::optional(0.01) : std::nullopt;
+}
+
+/// Of "Mbyte", "us" or "cycle/nsecond".
+std::optional<double> scale_of_unit(std::string_view unit) {
+  const std::size_t slash = unit.find('/');
+  const std::optional<double> above = scale_of_plain_unit(unit.substr(0, slash));
+  const std::optional<double> below =
+      slash == std::string_view::npos ? 1 : scale_of_plain_unit(unit.substr(slash + 1));
+  return above && below ? std::optional(*above / *below) : std::nullopt;
+}
+
+bool is_header(const Record& record) {
+  return column_of(record, "ID") && column_of(record, "Process ID") &&
+         column_of(record, "Kernel Name");
 }
 
 struct Reading {
@@ -71,10 +79,7 @@ void add_readings(const std::vector<Reading>& readings, std::vector<ProfiledLaun
 }  // namespace
 
 std::optional<std::vector<ProfiledLaunch>> read_nsight_launches(std::string_view text) {
-  const std::optional<Delimited> table = find_table(text, [](const Record& record) {
-    return column_of(record, "ID") && column_of(record, "Process ID") &&
-           column_of(record, "Kernel Name");
-  });
+  const std::optional<Delimited> table = find_table(text, is_header, limits::kCsvRows);
   if (!table) {
     return std::nullopt;
   }
@@ -102,11 +107,15 @@ std::optional<std::vector<ProfiledLaunch>> read_nsight_launches(std::string_view
       readings.push_back(
           {number->second, cell_at(row, name), cell_at(row, unit), cell_at(row, value)});
     }
-    for (std::size_t i = 0; !name && i < header.cells.size(); ++i) {
+    for (std::size_t i = 0; !name && i < std::min(header.cells.size(), row.cells.size()); ++i) {
       if (units == &header) {
         throw Error("the raw page has no row of units under its header");
       }
-      readings.push_back({number->second, header.cells[i], cell_at(*units, i), cell_at(row, i)});
+      // Each launch gets a copy of the name. No metric that is read has one this long.
+      if (constexpr std::size_t kLongest = 256;
+          header.cells[i].size() + cell_at(*units, i).size() <= kLongest) {
+        readings.push_back({number->second, header.cells[i], cell_at(*units, i), row.cells[i]});
+      }
     }
   }
   add_readings(readings, launches);

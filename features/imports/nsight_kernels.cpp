@@ -6,6 +6,7 @@
 
 #include "features/imports/import.hpp"
 #include "features/imports/nsight_csv.hpp"
+#include "roofline/limits.hpp"
 #include "roofline/parse.hpp"
 
 namespace roofline::imports {
@@ -371,6 +372,7 @@ std::optional<Imported> read_nsight(std::string_view text) {
     const auto [number, is_new] = numbers.try_emplace(kernel.name, imported.kernels.size());
     if (is_new || kernel.time.is_nominal || imported.kernels[number->second].time.is_nominal) {
       imported.kernels.push_back(kernel);
+      limits::kKernels.check(imported.kernels.size());
     } else {
       add_launch(imported.kernels[number->second], kernel);
     }

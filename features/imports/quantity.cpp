@@ -101,6 +101,11 @@ bool is_ambiguous(std::string_view cell) {
 }
 
 std::optional<Quantity> read_quantity(std::string_view cell, char mark) {
+  // The largest double has 309 digits.
+  constexpr std::size_t kLongest = 512;
+  if (cell.size() > kLongest) {
+    return std::nullopt;
+  }
   const Digits digits = digits_of(cell);
   const char own = mark_of(digits);
   const std::size_t point = digits.text.find(own == '?' ? mark : own);

@@ -9,6 +9,7 @@
 #include <cerrno>
 
 #include "roofline/formats/files.hpp"
+#include "roofline/limits.hpp"
 
 namespace roofline::profile {
 
@@ -41,6 +42,12 @@ Mapping::~Mapping() {
 // A path, unlike an inherited descriptor, survives programs that close theirs.
 std::string Mapping::path() const {
   return fmt::format("/proc/{}/fd/{}", getpid(), file_);
+}
+
+void Mapping::check(const abi::ModuleRecord& record) {
+  if (record.counter_count > limits::kModuleCounters.count()) {
+    throw Error("the program overwrote its counters, or has " + limits::kModuleCounters.refusal());
+  }
 }
 
 std::span<abi::Slot> Mapping::used_slots() const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <type_traits>
 
 #include "features/runtime/abi.hpp"
 #include "roofline/error.hpp"
@@ -33,10 +34,16 @@ class Mapping {
     if (offset > kBytes || offset % alignof(T) != 0 || count > (kBytes - offset) / sizeof(T)) {
       throw Error("the program overwrote its counters: it writes through a stray pointer");
     }
+    if constexpr (std::is_same_v<T, abi::ModuleRecord>) {
+      check(*abi::at<T>(header_, offset));
+    }
     return {abi::at<T>(header_, offset), count};
   }
 
  private:
+  /// Its readers size their sums by it.
+  static void check(const abi::ModuleRecord& record);
+
   /// Address space only: pages are taken as they are touched.
   static constexpr std::uint64_t kBytes = std::uint64_t{1} << 30U;
 

@@ -1,69 +1,111 @@
 // Turns counters into features. features/ir/manifest.cpp writes their meaning.
 #include "features/profile/module_meaning.hpp"
 
-#include <nlohmann/json.hpp>
+#include <cstring>
 
+#include "roofline/formats/json_text.hpp"
 #include "roofline/parse.hpp"
 
 namespace roofline::profile {
 namespace {
 
-using nlohmann::json;
+[[noreturn]] void fail(std::string_view cause) {
+  throw Error(fmt::format("the program overwrote the description of its counters ({})", cause));
+}
 
-OpKind op_kind(const json& entry) {
+/// The library would cast any other number, however large.
+std::uint64_t whole(const Json& value) {
+  return value.is_number_integer() ? value.get<std::uint64_t>()
+                                   : throw Error("a number is not whole");
+}
+
+OpKind op_kind(const Json& entry) {
   OpKind kind{.dtype = parse<DType>(entry.at("dtype").get<std::string>(), "dtype"),
               .op = parse<Op>(entry.at("op").get<std::string>(), "op"),
-              .width_bits = entry.at("width_bits")};
+              .width_bits = static_cast<int>(whole(entry.at("width_bits")))};
   if (entry.contains("accumulator")) {
     kind.accumulator = parse<DType>(entry.at("accumulator").get<std::string>(), "dtype");
   }
   return kind;
 }
 
+/// A kernel's number, and then pairs of an item's number and its amount.
+std::vector<std::uint64_t> read_counter(const Json& entry, std::size_t kernels, std::size_t items) {
+  std::vector<std::uint64_t> numbers;
+  for (const Json& number : entry) {
+    numbers.push_back(whole(number));
+    if (numbers.size() % 2 == 0 && numbers.back() >= items) {
+      throw Error("a counter names no item");
+    }
+  }
+  if (numbers.empty() || numbers.front() >= kernels) {
+    throw Error("a counter names no kernel");
+  }
+  return numbers;
+}
+
 }  // namespace
 
-ModuleMeanings::Module ModuleMeanings::parse_module(abi::Offset record) {
-  const abi::ModuleRecord& head = mapping_->view<abi::ModuleRecord>(record).front();
-  const auto text = mapping_->view<char>(record + sizeof head, head.manifest_bytes);
-  const json manifest = json::parse(text.begin(), text.end());
+ModuleMeanings::Module ModuleMeanings::parse_module(std::string_view text) {
+  const Json manifest = parse_json(text);
   Module module;
-  for (const json& entry : manifest.at("kernels")) {
+  for (const Json& entry : manifest.at("kernels")) {
     Place& place = module.kernels.emplace_back();
-    std::tie(place.id, place.name, place.file, place.line, place.is_loop, place.gate) =
-        entry.get<std::tuple<KernelId, std::string, std::string, int, bool, std::uint32_t>>();
+    place.id = whole(entry.at(0)) & abi::kIdMask;
+    entry.at(1).get_to(place.name);
+    entry.at(2).get_to(place.file);
+    place.line = static_cast<int>(whole(entry.at(3)));
+    entry.at(4).get_to(place.is_loop);
+    place.gate = whole(entry.at(5));
     kernel_ids_.insert(place.id);
   }
-  for (const json& entry : manifest.value("hints", json::array())) {
-    Place& place = module.kernels.at(entry.at(0));
+  for (const Json& entry : manifest.value("hints", Json::array())) {
+    if (whole(entry.at(0)) >= module.kernels.size()) {
+      throw Error("a hint names no kernel");
+    }
+    Place& place = module.kernels[whole(entry[0])];
     entry.at(1).get_to(place.remarks);
     place.interchange_helps =
         entry.at(2).is_null() ? std::nullopt : std::optional<bool>(entry[2] == true);
   }
-  for (const json& entry : manifest.at("items")) {
+  for (const Json& entry : manifest.at("items")) {
     Item& item = module.items.emplace_back();
     item.kind = entry.at("kind");
     item.operation = entry.contains("op") ? op_kind(entry) : OpKind{};
     item.name = entry.value("name", "");
     item.symbol = entry.value("symbol", "");
-    item.callee_bits = entry.value("callee", 0U);
+    item.callee_bits = entry.contains("callee") ? whole(entry["callee"]) & abi::kCalleeMask : 0;
   }
-  manifest.at("counters").get_to(module.counters);
-  for (const json& symbol : manifest.at("definitions")) {
+  for (const Json& entry : manifest.at("counters")) {
+    module.counters.push_back(read_counter(entry, module.kernels.size(), module.items.size()));
+  }
+  for (const Json& symbol : manifest.at("definitions")) {
     counted_symbols_.insert(symbol.get<std::string>());
   }
   return module;
 }
 
-const ModuleMeanings::Module& ModuleMeanings::module_at(abi::Offset record) {
-  if (const auto known = modules_.find(record); known != modules_.end()) {
-    return known->second;
+const ModuleMeanings::Module& ModuleMeanings::module_at(abi::Offset record,
+                                                        std::size_t least_counters) {
+  auto found = modules_.find(record);
+  if (found == modules_.end()) {
+    const abi::ModuleRecord& head = mapping_->view<abi::ModuleRecord>(record).front();
+    const auto text = mapping_->view<char>(record + sizeof head, head.manifest_bytes);
+    try {
+      // It holds no zero byte, and the pages after one may never have been touched.
+      found =
+          modules_.emplace(record, parse_module({text.data(), strnlen(text.data(), text.size())}))
+              .first;
+    } catch (const Json::exception& error) {
+      fail(error.what());
+    } catch (const Error& error) {
+      fail(error.what());
+    }
   }
-  try {
-    return modules_[record] = parse_module(record);
-  } catch (const json::exception& error) {
-    throw Error(
-        fmt::format("the program overwrote the description of its counters ({})", error.what()));
+  if (found->second.counters.size() < least_counters) {
+    fail("it has too few");
   }
+  return found->second;
 }
 
 const std::set<KernelId>& ModuleMeanings::kernel_ids() {
@@ -77,7 +119,7 @@ const std::set<KernelId>& ModuleMeanings::kernel_ids() {
 }
 
 ModuleMeanings::Counter ModuleMeanings::counter(abi::Offset record, std::size_t number) {
-  const Module& module = module_at(record);
+  const Module& module = module_at(record, number + 1);
   const std::vector<std::uint64_t>& numbers = module.counters.at(number);
   const Place& place = module.kernels.at(numbers.at(0));
   Counter counter{place.id, place.gate, 0};
@@ -114,7 +156,7 @@ Kernels ModuleMeanings::kernels_of(const Counts& counts) {
   }
   Kernels kernels;
   for (const auto& [record, values] : counts) {
-    const Module& module = module_at(record);
+    const Module& module = module_at(record, values.size());
     for (const Place& place : module.kernels) {
       Kernel& kernel = kernels[place.id];
       kernel.name = place.name;

@@ -61,8 +61,8 @@ class ModuleMeanings {
     std::vector<std::vector<std::uint64_t>> counters;
   };
 
-  const Module& module_at(abi::Offset record);
-  [[nodiscard]] Module parse_module(abi::Offset record);
+  const Module& module_at(abi::Offset record, std::size_t least_counters = 0);
+  [[nodiscard]] Module parse_module(std::string_view text);
   void add(KernelId id, Kernel& kernel, const Item& item, double amount);
 
   const Mapping* mapping_;

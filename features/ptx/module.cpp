@@ -140,8 +140,8 @@ const Operand& Instruction::operand(std::size_t index) const {
 }
 
 const Function* Module::function_named(std::string_view symbol) const {
-  const auto found = std::ranges::find(functions, symbol, &Function::name);
-  return found != functions.end() ? &*found : nullptr;
+  const auto found = function_numbers.find(symbol);
+  return found != function_numbers.end() ? &functions[found->second] : nullptr;
 }
 
 const Function* Module::callee(const Instruction& call) const {
@@ -150,10 +150,11 @@ const Function* Module::callee(const Instruction& call) const {
 
 std::vector<const Function*> Module::reach(const Function& function) const {
   std::vector<const Function*> reached = {&function};
+  std::set<const Function*> seen = {&function};
   for (std::size_t i = 0; i < reached.size(); ++i) {
     for (const Instruction& instruction : reached[i]->instructions) {
       const Function* called = instruction.opcode == "call" ? callee(instruction) : nullptr;
-      if (called != nullptr && std::ranges::count(reached, called) == 0) {
+      if (called != nullptr && seen.insert(called).second) {
         reached.push_back(called);
       }
     }
@@ -162,8 +163,7 @@ std::vector<const Function*> Module::reach(const Function& function) const {
 }
 
 std::string Module::source_file(const Instruction& instruction) const {
-  const auto found = std::ranges::find(files, instruction.source_file,
-                                       [](const auto& file) { return file.first; });
+  const auto found = files.find(instruction.source_file);
   return found != files.end() && instruction.source_line > 0 ? found->second : "";
 }
 

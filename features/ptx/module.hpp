@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -122,9 +123,10 @@ struct Module {
   std::string name;  ///< Of its file, for messages.
   std::string text;
   std::size_t header_end = 0;  ///< After `.target` and `.address_size`.
-  std::vector<std::pair<int, std::string>> files;
+  std::map<int, std::string> files;
   std::vector<Variable> variables;
   std::vector<Function> functions;  ///< Those with a body.
+  std::map<std::string, std::size_t, std::less<>> function_numbers;
 
   /// Null for one without a body.
   [[nodiscard]] const Function* function_named(std::string_view symbol) const;

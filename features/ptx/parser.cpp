@@ -17,7 +17,6 @@ namespace {
 
 using Kind = Operand::Kind;
 
-constexpr int kDeepest = 16;
 constexpr std::uint64_t kLargest = std::uint64_t{1} << 36;
 
 std::optional<Operand> number_in(std::string_view text) {
@@ -59,7 +58,7 @@ class Parser {
       } else if (in_.take_if(".file")) {
         const int number = static_cast<int>(count());
         const std::string_view quoted = in_.take().text;
-        module_->files.emplace_back(number, quoted.substr(1, quoted.size() - 2));
+        module_->files.emplace(number, quoted.substr(1, quoted.size() - 2));
         in_.skip_line(token.line);
       } else if (token.text == ".section") {
         in_.skip_braces();
@@ -224,6 +223,7 @@ class Parser {
       function_.body_offset = in_.peek().offset;
       in_.expect("{");
       body();
+      module_->function_numbers.emplace(function_.name, module_->functions.size());
       module_->functions.push_back(std::move(function_));
     }
     scopes_.close_function();
@@ -236,7 +236,7 @@ class Parser {
       const Token token = in_.peek();
       function_.end_offset = token.offset;
       if (in_.take_if("{")) {
-        ++depth;
+        in_.check(limits::kPtxScopes, ++depth);
         scopes_.open();
       } else if (in_.take_if("}")) {
         --depth;
@@ -255,7 +255,12 @@ class Parser {
     function_.instructions.push_back(
         {.opcode = "ret", .has_label = has_label, .offset = function_.end_offset});
     for (std::size_t i = 0; i < scope_of_instruction.size(); ++i) {
-      scopes_.resolve_labels(function_.instructions[i], scope_of_instruction[i]);
+      Instruction& instruction = function_.instructions[i];
+      scopes_.resolve_labels(instruction, scope_of_instruction[i]);
+      // Each has its own copy of the list that it names.
+      if (instruction.is("bra brx") && !instruction.operands.empty()) {
+        in_.check(limits::kPtxTargets, branch_targets_ += instruction.operands.back().parts.size());
+      }
     }
   }
 
@@ -321,9 +326,7 @@ class Parser {
   }
 
   Operand operand(int depth) {
-    if (depth > kDeepest) {
-      in_.fail("fewer brackets");
-    }
+    in_.check(limits::kPtxBrackets, depth);
     if (in_.take_if("[")) {
       Operand address{.kind = Kind::address, .parts = {simple_operand()}};
       address.bits = offset();
@@ -376,6 +379,7 @@ class Parser {
   Tokens in_;
   Scopes scopes_;
   Function function_;
+  std::size_t branch_targets_ = 0;
   std::pair<std::int64_t, std::int64_t> source_;  ///< The file and line of the last `.loc`.
 };
 

@@ -37,7 +37,8 @@ constexpr std::string_view kAddAlone = "setp.ne.u64 %roofline_if, %roofline_step
 
 /// `match` came with sm_70, and `activemask` with PTX 6.2.
 bool can_match_lanes(const Module& module) {
-  static const std::regex header(R"(\.version\s+(\d+)\.(\d+)\s+\.target\s+sm_(\d+))");
+  static const std::regex header(
+      R"(\.version\s{1,99}(\d{1,4})\.(\d{1,4})\s{1,99}\.target\s{1,99}sm_(\d{1,4}))");
   const std::string text = module.text.substr(0, module.header_end);
   std::smatch found;
   return std::regex_search(text, found, header) && std::stoi(found.str(3)) >= 70 &&

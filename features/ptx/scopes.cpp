@@ -1,6 +1,7 @@
 // The names that PTX declares, in nested scopes.
 #include "features/ptx/scopes.hpp"
 
+#include <algorithm>
 #include <charconv>
 
 namespace roofline::ptx {
@@ -35,7 +36,10 @@ const Scopes::Declared* Scopes::Scope::declaration_of(const std::string& name) c
   if (const auto found = declared.find(name); found != declared.end()) {
     return &found->second;
   }
-  for (std::size_t stem = name.find_last_not_of("0123456789") + 1; stem < name.size(); ++stem) {
+  constexpr std::size_t kMostDigits = 18;
+  for (std::size_t stem = std::max(name.find_last_not_of("0123456789") + 1,
+                                   name.size() - std::min(name.size(), kMostDigits));
+       stem < name.size(); ++stem) {
     std::int64_t number = 0;
     std::from_chars(&name[stem], name.data() + name.size(), number);
     if (const auto found = declared.find(name.substr(0, stem) + "<>");
@@ -63,10 +67,10 @@ Operand Scopes::resolve(const std::string& name, std::vector<Register>& register
   return {.kind = Operand::Kind::name, .name = name};
 }
 
-void Scopes::resolve_label(Operand& operand, int scope) const {
+void Scopes::resolve_label(Operand& operand, int scope, bool may_be_list) const {
   for (; scope >= 0 && operand.kind == Operand::Kind::name; scope = scopes_[scope].parent) {
     if (const auto found = scopes_[scope].labels.find(operand.name);
-        found != scopes_[scope].labels.end()) {
+        found != scopes_[scope].labels.end() && (may_be_list || found->second.parts.empty())) {
       operand = found->second;
     }
   }
@@ -74,9 +78,9 @@ void Scopes::resolve_label(Operand& operand, int scope) const {
 
 void Scopes::resolve_labels(Instruction& instruction, int scope) const {
   if (instruction.is("bra brx") && !instruction.operands.empty()) {
-    resolve_label(instruction.operands.back(), scope);
+    resolve_label(instruction.operands.back(), scope, /*may_be_list=*/true);
     for (Operand& target : instruction.operands.back().parts) {
-      resolve_label(target, scope);
+      resolve_label(target, scope, /*may_be_list=*/false);
     }
   }
 }

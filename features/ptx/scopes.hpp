@@ -41,7 +41,7 @@ class Scopes {
     [[nodiscard]] const Declared* declaration_of(const std::string& name) const;
   };
 
-  void resolve_label(Operand& operand, int scope) const;
+  void resolve_label(Operand& operand, int scope, bool may_be_list) const;
 
   std::vector<Scope> scopes_ = std::vector<Scope>(1);
   int current_ = 0;

@@ -127,6 +127,12 @@ void Tokens::skip_braces() {
   }
 }
 
+void Tokens::check(const limits::Limit& limit, std::size_t found) const {
+  if (found > limit.count()) {
+    throw Error(fmt::format("{}:{}: {}", name_, next_.line, limit.refusal()));
+  }
+}
+
 void Tokens::fail(std::string_view expected) const {
   throw Error(fmt::format(
       "{}:{}: this is not PTX that can be read: expected {}, but {}", name_, next_.line, expected,

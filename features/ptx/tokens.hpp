@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "roofline/limits.hpp"
+
 namespace roofline::ptx {
 
 /// A name, a number, a string, one sign, or a word that starts with a dot. Empty at the end.
@@ -36,6 +38,7 @@ class Tokens {
 
   /// Says what was expected in place of the next token.
   [[noreturn]] void fail(std::string_view expected) const;
+  void check(const limits::Limit& limit, std::size_t found) const;
 
  private:
   void skip_blanks();

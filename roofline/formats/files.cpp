@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <fstream>
-#include <sstream>
+#include <random>
 #include <system_error>
 
 #include "roofline/error.hpp"
+#include "roofline/limits.hpp"
 
 namespace roofline {
 namespace {
@@ -22,22 +22,56 @@ namespace fs = std::filesystem;
   throw Error(fmt::format("cannot {} {}: {}", verb, path.string(), system_message(code)));
 }
 
-/// Returns 0 or an `errno` value.
-int write_all(const fs::path& path, int flags, std::string_view content) {
-  const int file = ::open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
-  if (file < 0) {
-    return errno;
-  }
-  int code = 0;
-  while (!content.empty() && code == 0) {
-    const ssize_t written = ::write(file, content.data(), content.size());
-    if (written >= 0) {
-      content.remove_prefix(written);
-    } else if (errno != EINTR) {
-      code = errno;
+/// Closes its file. A negative number stands for none.
+struct Descriptor {
+  explicit Descriptor(int own) : number(own) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() {
+    if (number >= 0) {
+      ::close(number);
     }
   }
-  return ::close(file) != 0 && code == 0 ? errno : code;
+
+  int number;
+};
+
+// Those that return a number return 0 or an `errno` value.
+
+int write_all(const Descriptor& file, std::string_view content) {
+  if (file.number < 0) {
+    return errno;
+  }
+  while (!content.empty()) {
+    const ssize_t written =
+        TEMP_FAILURE_RETRY(::write(file.number, content.data(), content.size()));
+    if (written < 0) {
+      return errno;
+    }
+    content.remove_prefix(written);
+  }
+  // A network's file system reports a full disk only when a descriptor is closed.
+  return ::close(::fcntl(file.number, F_DUPFD_CLOEXEC, 0)) == 0 ? 0 : errno;
+}
+
+/// The file gets its name only once it is whole, so even SIGKILL leaves no part of it.
+int write_nameless(const fs::path& path, mode_t mode, std::string_view content) {
+  const Descriptor file(::open(path.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+  if (const int code = write_all(file, content)) {
+    return code;
+  }
+  const std::string link = fmt::format("/proc/self/fd/{}", file.number);
+  return ::linkat(AT_FDCWD, link.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0 ? 0
+                                                                                          : errno;
+}
+
+int write_new(const fs::path& path, mode_t mode, std::string_view content) {
+  // NFS has no nameless files. Any other failure will come again.
+  return write_nameless(path, mode, content) == 0
+             ? 0
+             : write_all(
+                   Descriptor(::open(path.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode)),
+                   content);
 }
 
 bool is_special(const fs::path& path) {
@@ -58,29 +92,48 @@ std::string system_message(int code) {
 }
 
 std::string read_file(const fs::path& path) {
-  const std::ifstream in(path, std::ios::binary);
-  if (!in) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status = {};
+  if (file.number < 0 || ::fstat(file.number, &status) != 0) {
     fail("read", path, errno);
   }
-  if (fs::is_directory(path)) {
-    fail("read", path, EISDIR);
+  const auto require_room = [&](std::size_t bytes) {
+    if (bytes > limits::kFile.count()) {
+      throw Error(fmt::format("cannot read {}: {}", path.string(), limits::kFile.refusal()));
+    }
+  };
+  require_room(status.st_size);
+  std::string content;
+  content.reserve(status.st_size);
+  // A pipe or a device has no size, and may have no end.
+  std::array<char, 16384> piece{};
+  while (const ssize_t size = TEMP_FAILURE_RETRY(::read(file.number, piece.data(), piece.size()))) {
+    if (size < 0) {
+      fail("read", path, errno);
+    }
+    require_room(content.size() + size);
+    content.append(piece.data(), size);
   }
-  std::ostringstream content;
-  content << in.rdbuf();
-  return content.str();
+  return content;
 }
 
 void write_file(const fs::path& path, std::string_view content) {
   if (is_special(path)) {
-    if (const int code = write_all(path, 0, content)) {
+    if (const int code =
+            write_all(Descriptor(::open(path.c_str(), O_WRONLY | O_CLOEXEC)), content)) {
       fail("write", path, code);
     }
     return;
   }
   const fs::path real = behind_links(path);
-  const fs::path draft = real.parent_path() / fmt::format(".roofline-{}.tmp", ::gettid());
-  ::unlink(draft.c_str());
-  int code = write_all(draft, O_CREAT | O_EXCL, content);
+  // Process numbers repeat between the machines and containers that share a folder.
+  std::random_device random;
+  const fs::path draft =
+      real.parent_path() / fmt::format(".roofline-{:08x}{:08x}.tmp", random(), random());
+  // What its owner has made private stays so.
+  struct stat old = {};
+  const mode_t mode = ::stat(real.c_str(), &old) == 0 ? old.st_mode & 0666 : 0666;
+  int code = write_new(draft, mode, content);
   if (code == 0 && ::rename(draft.c_str(), real.c_str()) != 0) {
     code = errno;
   }

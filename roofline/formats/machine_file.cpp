@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "roofline/formats/fields.hpp"
+#include "roofline/limits.hpp"
 
 namespace roofline {
 namespace {
@@ -204,6 +205,7 @@ auto read_list(const Json& json, const char* key, const Read& read,
   std::vector<decltype(read(json))> entries;
   for_each_entry(json, key, [&](const Json& entry) {
     entries.push_back(read(entry));
+    limits::kFigures.check(entries.size());
     for (const char* value : values) {
       positive_field<double>(entry, value);
     }

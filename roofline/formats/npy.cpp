@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "roofline/formats/files.hpp"
+#include "roofline/limits.hpp"
 
 namespace roofline {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 class NpyFile {
  public:
   explicit NpyFile(const std::filesystem::path& path) : path_(path), in_(path, std::ios::binary) {
-    constexpr std::uint32_t kLongestHeader = 1 << 16;
+    constexpr int kNewestVersion = 3;
     if (!in_) {
       throw Error(fmt::format("cannot read {}: {}", path.string(), system_message(errno)));
     }
@@ -23,10 +24,17 @@ class NpyFile {
     std::uint32_t length = 0;
     in_.read(start.data(), start.size());
     in_.read(reinterpret_cast<char*>(&length), start[6] == 1 ? 2 : 4);
-    header_.resize(std::min(length, kLongestHeader));
-    in_.read(header_.data(), std::ssize(header_));
-    if (!in_ || std::string_view(start.data(), 6) != "\x93NUMPY" || length > kLongestHeader) {
+    if (!in_ || std::string_view(start.data(), 6) != "\x93NUMPY") {
       fail("is not a .npy file; numpy.save writes one");
+    }
+    if (const int version = start[6] & 0xFF; version > kNewestVersion) {
+      fail(fmt::format("is .npy version {}, and this roofline reads up to version {}", version,
+                       kNewestVersion));
+    }
+    check(limits::kNpyHeader, length);
+    header_.resize(length);
+    if (!in_.read(header_.data(), length)) {
+      fail("ends inside its header");
     }
     std::erase(header_, ' ');
     std::ranges::replace(header_, '"', '\'');
@@ -36,6 +44,12 @@ class NpyFile {
 
   [[noreturn]] void fail(std::string_view cause) const {
     throw Error(fmt::format("{} {}", path_.string(), cause));
+  }
+
+  void check(const limits::Limit& limit, double found) const {
+    if (found > static_cast<double>(limit.count())) {
+      fail("has " + limit.refusal());
+    }
   }
 
   /// What stands in the header between `before` and the next `after`.
@@ -97,8 +111,15 @@ std::vector<std::int64_t> npy_shape(const std::filesystem::path& path, const Ele
   std::istringstream in(lengths);
   std::vector<std::int64_t> shape;
   double bytes = type.bytes();
-  for (std::int64_t length = 0; in >> length && length >= 0;) {
+  // Without its empty dimensions, since their product with the others may still overflow.
+  double elements = 1;
+  for (std::int64_t length = 0; !(in >> std::ws).eof();) {
+    if (!(in >> length) || length < 0) {
+      file.fail("has a shape that is not of whole numbers from 0 up");
+    }
     shape.push_back(length);
+    file.check(limits::kDimensions, static_cast<double>(shape.size()));
+    file.check(limits::kElements, elements *= std::max(static_cast<double>(length), 1.0));
     bytes *= static_cast<double>(length);
   }
   file.require_bytes(bytes);

@@ -5,6 +5,7 @@
 
 #include "roofline/formats/fields.hpp"
 #include "roofline/formats/npy.hpp"
+#include "roofline/limits.hpp"
 
 namespace roofline {
 namespace {
@@ -12,8 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kVersion = 1;
-constexpr std::size_t kMostCalls = 1000;
-constexpr std::int64_t kMostElements = std::int64_t{1} << 48;
+constexpr std::int64_t kMostElements = limits::kElements.count();
 // Of every GPU that is supported.
 constexpr Extent kLargestGrid = {0x7FFFFFFF, 65535, 65535};
 constexpr Extent kLargestBlock = {1024, 1024, 64};
@@ -34,6 +34,12 @@ struct Node {
 
   [[noreturn]] void fail(std::string_view cause) const {
     throw Error(fmt::format("{}: {}", place(), cause));
+  }
+
+  void check(const limits::Limit& limit, std::size_t found) const {
+    if (found > limit.count()) {
+      fail(limit.refusal());
+    }
   }
 
   [[nodiscard]] std::optional<Node> find(const std::string& name) const {
@@ -63,8 +69,10 @@ struct Node {
   }
 
   /// A single value stands for a list of one.
+  [[nodiscard]] std::size_t count() const { return json->is_array() ? json->size() : 1; }
+
   [[nodiscard]] std::vector<Node> entries() const {
-    std::vector<Node> list(json->is_array() ? json->size() : 1, *this);
+    std::vector<Node> list(count(), *this);
     for (std::size_t i = 0; i < list.size() && json->is_array(); ++i) {
       list[i].json = &(*json)[i];
       list[i].path /= i;
@@ -130,19 +138,21 @@ std::vector<Sizes> read_sweep(const std::optional<Node>& sizes) {
   if (!sizes->json->is_object()) {
     sizes->fail("'sizes' must give names their values, as in 'sizes: {n: [1024, 4096]}'");
   }
+  sizes->check(limits::kSizes, sizes->json->size());
   for (const auto& size : sizes->json->items()) {
     const Node node = sizes->require(size.key(), "1024");
     if (size.key() == "i") {
       node.fail("'i' is the index of an element in 'fill'; give the size another name");
     }
+    if (node.count() == 0) {
+      node.fail(fmt::format("'{}' must have a value", size.key()));
+    }
+    node.check(limits::kSweep, points.size() * node.count());
     std::vector<Sizes> longer;
     for (const Sizes& point : points) {
       for (const Node& value : node.entries()) {
         longer.push_back(point);
         longer.back().emplace_back(size.key(), value.whole(point, 0));
-      }
-      if (longer.empty() || longer.size() > kMostCalls) {
-        node.fail(fmt::format("a sweep must have from 1 to {} points", kMostCalls));
       }
     }
     points = std::move(longer);
@@ -163,12 +173,13 @@ ElementType read_type(const Node& node) {
 }
 
 std::vector<std::int64_t> read_shape(const Node& node, const Sizes& sizes) {
+  node.check(limits::kDimensions, node.count());
   std::vector<std::int64_t> shape;
   std::int64_t room = kMostElements;
   for (const Node& length : node.entries()) {
     shape.push_back(length.whole(sizes, 0));
     if (room /= std::max<std::int64_t>(shape.back(), 1); room == 0) {
-      node.fail("the shape has over 2^48 elements; use smaller sizes");
+      node.fail(limits::kElements.refusal());
     }
   }
   return shape;
@@ -322,7 +333,11 @@ KernelSpec spec_from(const Json& document, const Lines& lines, const fs::path& p
       caches->fail("'caches' must be warm or cold");
     }
   }
-  for (const Sizes& sizes : read_sweep(root.find("sizes"))) {
+  const std::vector<Sizes> points = read_sweep(root.find("sizes"));
+  if (arguments) {
+    arguments->check(limits::kArguments, points.size() * arguments->count());
+  }
+  for (const Sizes& sizes : points) {
     Call& call = spec.calls.emplace_back(Call{.sizes = sizes});
     call.seed = root.find("seed") ? root.find("seed")->whole({}, 0) : 0;
     for (const Node& node : arguments ? arguments->entries() : std::vector<Node>()) {

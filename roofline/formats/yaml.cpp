@@ -2,23 +2,23 @@
 #include "roofline/formats/yaml.hpp"
 
 #include <fmt/format.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <set>
+#include <sstream>
 
 #include "roofline/error.hpp"
 #include "roofline/formats/files.hpp"
-#include "roofline/formats/json_builder.hpp"
+#include "roofline/formats/json_text.hpp"
+#include "roofline/limits.hpp"
 #include "roofline/parse.hpp"
 
 namespace roofline {
 namespace {
-
-// Far above any real file. Aliases can make a short text stand for an endless document.
-constexpr int kMostNodes = 1'000'000;
-constexpr int kMostDepth = 64;
 
 template <class T>
 std::optional<T> number_in(std::string_view text) {
@@ -32,12 +32,7 @@ std::optional<T> number_in(std::string_view text) {
                                                                      : std::nullopt;
 }
 
-Json scalar_of(const YAML::Node& node) {
-  const std::string& text = node.Scalar();
-  const bool quoted = node.Tag() == "!";
-  if (quoted) {
-    return text;
-  }
+Json plain_scalar(const std::string& text) {
   if (is_among(text, "true false")) {
     return is_among(text, "true");
   }
@@ -48,31 +43,160 @@ Json scalar_of(const YAML::Node& node) {
   return real ? Json(*real) : Json(text);
 }
 
-Json convert(const YAML::Node& node, int depth, int& nodes) {
-  if (++nodes > kMostNodes || depth > kMostDepth) {
-    throw Error(fmt::format("line {}: more than {} values or {} levels of nesting",
-                            node.Mark().line + 1, kMostNodes, kMostDepth));
+struct Event {
+  enum class Kind : std::uint8_t { null, plain, quoted, list, map, end };
+
+  Kind kind;
+  int line = 0;
+  std::string text;
+};
+
+/// Lists a document's events, with each alias written out. The library's own tree would take 500
+/// bytes for each value before any limit could be checked.
+class Recorder final : public YAML::EventHandler {
+ public:
+  using enum Event::Kind;
+  using Anchor = YAML::anchor_t;
+  using Mark = YAML::Mark;
+  using Style = YAML::EmitterStyle::value;
+
+  std::vector<Event> events;
+  int line = 1;
+
+  void OnDocumentStart(const Mark& /*mark*/) override {}
+  void OnDocumentEnd() override {}
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override { close(); }
+
+  void OnNull(const Mark& mark, Anchor anchor) override {
+    OnScalar(mark, "", anchor, "null");
+    events.back().kind = null;
   }
-  if (node.IsSequence()) {
-    Json list = Json::array();
-    for (const YAML::Node& entry : node) {
-      list.push_back(convert(entry, depth + 1, nodes));
+
+  void OnScalar(const Mark& mark, const std::string& tag, Anchor anchor,
+                const std::string& text) override {
+    line = mark.line + 1;
+    add({tag == "!" ? quoted : plain, line, text});
+    anchors_[anchor] = {events.size() - 1, events.size()};
+  }
+
+  void OnSequenceStart(const Mark& mark, const std::string& /*tag*/, Anchor anchor,
+                       Style /*style*/) override {
+    open(list, mark, anchor);
+  }
+
+  void OnMapStart(const Mark& mark, const std::string& /*tag*/, Anchor anchor,
+                  Style /*style*/) override {
+    open(map, mark, anchor);
+  }
+
+  void OnAlias(const Mark& mark, Anchor anchor) override {
+    line = mark.line + 1;
+    const auto found = anchors_.find(anchor);
+    if (found == anchors_.end()) {
+      throw Error("an alias stands inside the value that it names");
     }
-    return list;
+    for (auto [next, last] = found->second; next < last; ++next) {
+      add(events[next]);
+    }
   }
-  if (node.IsMap()) {
-    Json object = Json::object();
-    for (const auto& entry : node) {
-      const auto key = entry.first.as<std::string>();
-      if (object.contains(key)) {
-        throw Error(fmt::format("line {}: '{}' is given twice", entry.first.Mark().line + 1, key));
+
+ private:
+  void add(Event event) {
+    depth_ += event.kind == end ? -1 : event.kind >= list ? 1 : 0;
+    limits::kNesting.check(depth_);
+    limits::kYamlValues.check(values_ += event.kind == end ? 0 : 1);
+    limits::kYamlText.check(bytes_ += event.text.size());
+    events.push_back(std::move(event));
+  }
+
+  void open(Event::Kind kind, const Mark& mark, Anchor anchor) {
+    line = mark.line + 1;
+    open_.emplace_back(anchor, events.size());
+    add({kind, line});
+  }
+
+  void close() {
+    add({end});
+    anchors_[open_.back().first] = {open_.back().second, events.size()};
+    open_.pop_back();
+  }
+
+  std::map<Anchor, std::pair<std::size_t, std::size_t>> anchors_;  ///< The ranges of their events.
+  std::vector<std::pair<Anchor, std::size_t>> open_;
+  int depth_ = 0;
+  std::size_t values_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+class Converter {
+ public:
+  using enum Event::Kind;
+
+  Converter(const Event* first, Lines* lines) : next_(first), lines_(lines) {}
+
+  /// Takes the events of one value. `path` is its JSON pointer.
+  Json value(const std::string& path) {
+    const Event& event = *next_++;
+    switch (event.kind) {
+      case plain:
+        return plain_scalar(event.text);
+      case quoted:
+        return event.text;
+      case list:
+        return entries(path);
+      case map:
+        return members(path);
+      default:
+        return {};
+    }
+  }
+
+ private:
+  /// Notes the line of the next event, and returns its path.
+  std::string enter(const std::string& path, const std::string& step) {
+    if (lines_ == nullptr) {
+      return {};
+    }
+    std::string own = path + (Json::json_pointer() / step).to_string();
+    // Each path repeats the keys above it.
+    limits::kYamlText.check(path_bytes_ += own.size());
+    (*lines_)[own] = next_->line;
+    return own;
+  }
+
+  Json entries(const std::string& path) {
+    Json all = Json::array();
+    while (next_->kind != end) {
+      all.push_back(value(enter(path, std::to_string(all.size()))));
+    }
+    ++next_;
+    return all;
+  }
+
+  Json members(const std::string& path) {
+    std::set<std::string_view> keys;
+    std::vector<std::pair<std::string, Json>> all;
+    while (next_->kind != end) {
+      const Event& key = *next_;
+      if (key.kind >= list) {
+        throw Error(fmt::format("line {}: a key must be a name", key.line));
       }
-      object[key] = convert(entry.second, depth + 1, nodes);
+      if (!keys.insert(key.text).second) {
+        throw Error(fmt::format("line {}: '{}' is given twice", key.line, key.text));
+      }
+      const std::string own = enter(path, key.text);
+      ++next_;
+      all.emplace_back(key.text, value(own));
     }
-    return object;
+    ++next_;
+    return Json::object_t(std::move_iterator(all.begin()), std::move_iterator(all.end()));
   }
-  return node.IsScalar() ? scalar_of(node) : Json();
-}
+
+  const Event* next_;
+  Lines* lines_;
+  std::size_t path_bytes_ = 0;
+};
 
 /// YAML 1.1 readers take an exponent without a point, as in 1e+20, for text.
 std::string number_text(const Json& number) {
@@ -108,13 +232,16 @@ void emit(YAML::Emitter& out, const Json& value) {
   }
 }
 
-void note_lines(const YAML::Node& node, const Json::json_pointer& path, Lines& lines) {
-  std::size_t index = 0;
-  for (const auto& entry : node) {
-    const auto own = node.IsMap() ? path / entry.first.as<std::string>() : path / index++;
-    lines[own.to_string()] = (node.IsMap() ? entry.first : YAML::Node(entry)).Mark().line + 1;
-    note_lines(node.IsMap() ? entry.second : YAML::Node(entry), own, lines);
+Json parse_json_or_yaml(const std::string& text) {
+  // YAML holds all of JSON, except for characters escaped as surrogate pairs.
+  try {
+    return parse_json(text);
+  } catch (const NotJson&) {
+    if (text.size() > limits::kYaml.count() && trimmed(text).find_first_of("[{") == 0) {
+      throw;
+    }
   }
+  return parse_yaml(text);
 }
 
 }  // namespace
@@ -126,27 +253,24 @@ std::string to_yaml(const Json& document) {
 }
 
 Json parse_yaml(const std::string& text, Lines* lines) {
+  limits::kYaml.check(text.size());
+  Recorder recorder;
   try {
-    int nodes = 0;
-    const YAML::Node root = YAML::Load(text);
-    Json json = convert(root, 0, nodes);
-    if (lines != nullptr) {
-      note_lines(root, Json::json_pointer(), *lines);
-    }
-    return json;
+    std::istringstream in(text);
+    YAML::Parser(in).HandleNextDocument(recorder);
   } catch (const YAML::Exception& error) {
     throw Error(fmt::format("line {}: {}", error.mark.line + 1, error.msg));
+  } catch (const Error& error) {
+    throw Error(fmt::format("line {}: {}", recorder.line, error.what()));
   }
+  return recorder.events.empty() ? Json() : Converter(recorder.events.data(), lines).value("");
 }
 
 Json parse_document(std::string text, Lines* lines) {
   if (text.find('\n') == std::string::npos) {
     std::ranges::replace(text, '\r', '\n');
   }
-  // YAML holds all of JSON, except for characters escaped as surrogate pairs.
-  JsonBuilder builder(kMostDepth);
-  Json json = lines == nullptr && Json::sax_parse(text, &builder) ? builder.take()
-                                                                  : parse_yaml(text, lines);
+  Json json = lines == nullptr ? parse_json_or_yaml(text) : parse_yaml(text, lines);
   if (json.is_null()) {
     throw Error("it is empty");
   }

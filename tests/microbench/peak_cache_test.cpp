@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "roofline/formats/files.hpp"
+#include "roofline/formats/machine_file.hpp"
 #include "tests/support/harness.hpp"
 
 namespace roofline::testing {
@@ -67,6 +68,23 @@ TEST_F(PeakCache, DamageCostsAWarningAndIsMended) {
     EXPECT_THAT(sandbox.warnings, ElementsAre(HasSubstr("damaged")));
     EXPECT_EQ(ask(), 0);
   }
+}
+
+TEST_F(PeakCache, AnEntryOfVersion1ServesAndANewerOneIsNamed) {
+  Json stored = Json::parse(read_file(source_path("tests/roofline/version1/cached_peak.json")));
+  const std::vector<Probe> probes = {{figures_of(machine_from_json(stored)).at(0)}};
+  const auto rate = [&] {
+    return obtain("fake", *sandbox.target, probes, sandbox.context.cache, sandbox.context.observer)
+        .compute.at(0)
+        .ops_per_second;
+  };
+  const double measured = rate();
+  write_file(an_entry(), to_text(stored));
+  EXPECT_EQ(rate(), 6471262835.043734);
+  stored["version"] = 2;
+  write_file(an_entry(), to_text(stored));
+  EXPECT_EQ(rate(), measured);
+  EXPECT_THAT(sandbox.warnings, ElementsAre(HasSubstr("roofline-machine version 2")));
 }
 
 TEST_F(PeakCache, AFolderThatCannotBeWrittenCostsAWarning) {

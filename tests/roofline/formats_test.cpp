@@ -5,6 +5,7 @@
 #include "roofline/formats/result_file.hpp"
 #include "roofline/formats/yaml.hpp"
 #include "roofline/parse.hpp"
+#include "tests/fuzz/readers.hpp"
 #include "tests/support/harness.hpp"
 
 namespace roofline::testing {
@@ -156,6 +157,50 @@ TEST(ResultFile, UnknownIsNullOrAbsent) {
   EXPECT_EQ(json["too_short"], true);
   for (const char* key : {"seconds", "min_seconds", "bound", "efficiency", "explained", "file"}) {
     EXPECT_TRUE(json.at(key).is_null()) << key;
+  }
+}
+
+TEST(Presets, Version1OpensWhole) {
+  const auto path = source_path("tests/roofline/version1/preset.yaml");
+  EXPECT_EQ(effort_to_json(api::load_preset({}, path)), read_document(path));
+}
+
+TEST(Documents, AliasesAreWrittenOutAndLinesAreKept) {
+  Lines lines;
+  EXPECT_EQ(
+      parse_yaml("a: &x [1, '2', {b: ~}]\n\nc/d:\n  - &y true\n  - *x\n  - *y", &lines),
+      Json::parse(R"({"a": [1, "2", {"b": null}], "c/d": [true, [1, "2", {"b": null}], true]})"));
+  EXPECT_EQ(lines.at("/c~1d"), 3);
+  EXPECT_EQ(lines.at("/c~1d/0"), 4);
+}
+
+TEST(Documents, OfAKeyThatJsonGivesTwiceTheLastCounts) {
+  for (const int keys : {3, 300}) {
+    std::string text = "{";
+    for (int key = 0; key < keys; ++key) {
+      text += fmt::format("\"k{0}\": {0}, ", key);
+    }
+    text += "\"k1\": -1}";
+    EXPECT_EQ(parse_document(text), Json::parse(text));
+  }
+}
+
+// The seeds, whose names start with "whole", and all that the fuzzer has found.
+TEST(Corpus, EachFileIsReadOrRefusedWithAnError) {
+  for (const auto& [name, read] : readers()) {
+    int whole = 0;
+    for (const auto& file :
+         std::filesystem::directory_iterator(source_path("tests/fuzz/corpus") / name)) {
+      SCOPED_TRACE(file.path());
+      const bool is_whole = file.path().filename().string().starts_with("whole");
+      whole += is_whole ? 1 : 0;
+      try {
+        read(read_file(file));
+      } catch (const Error& error) {
+        EXPECT_FALSE(is_whole) << error.what();
+      }
+    }
+    EXPECT_GT(whole, 0) << name;
   }
 }
 

@@ -43,7 +43,7 @@ TEST(Expression, FollowsC) {
                                            {"(n", "expected ')' at its end"},
                                            {"n n", "before 'n'"},
                                            {"ceil(n)", "no function 'ceil'"},
-                                           {std::string(100, '('), "nested too deeply"}}) {
+                                           {std::string(100, '('), "more than 32 levels"}}) {
     EXPECT_THAT([&text = text] { value_of(text); }, ThrowsMessage<Error>(HasSubstr(message)));
   }
 }

@@ -1,0 +1,24 @@
+add_library(fuzz_readers STATIC readers.cpp)
+target_link_libraries(fuzz_readers PUBLIC roofline_imports roofline_profile roofline_ptx)
+target_compile_options(fuzz_readers PRIVATE -O0)
+
+# Only scripts/fuzz builds it.
+add_executable(fuzzer EXCLUDE_FROM_ALL main.cpp)
+target_link_libraries(fuzzer PRIVATE fuzz_readers)
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+
+# Only the parsers guide it, so that the rest of the sanitized suite is not slowed.
+if(ROOFLINE_SANITIZED)
+  set(parsers
+    roofline/expression.cpp roofline/formats/json_text.cpp roofline/formats/npy.cpp
+    roofline/formats/yaml.cpp roofline/parse.cpp roofline/signature.cpp
+    features/profile/harvest.cpp features/profile/module_meaning.cpp
+    features/profile/region_tally.cpp features/profile/sampling.cpp
+    features/ptx/classify.cpp features/ptx/data_flow.cpp features/ptx/matrices.cpp
+    features/ptx/module.cpp features/ptx/parser.cpp features/ptx/rewriter.cpp
+    features/ptx/scopes.cpp features/ptx/tokens.cpp)
+  list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)
+  set_property(SOURCE ${parsers} TARGET_DIRECTORY roofline_model roofline_ptx
+               APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+  target_compile_options(roofline_imports PRIVATE -fsanitize=fuzzer-no-link)
+endif()

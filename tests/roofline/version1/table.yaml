@@ -1,0 +1,2 @@
+- {name: gemm, dtype: fp64, flops: 4e9, bytes: 1 GiB, seconds: 0.5, unit: vector, threads: 1}
+- {name: "scale, in place", dtype: fp32, flops: 1e6, bytes: 8e6, seconds: 2 ms, level: l2}
