@@ -19,9 +19,8 @@ add_executable(roofline
   main.cpp outputs.cpp peaks.cpp saved_results.cpp)
 target_link_libraries(roofline PRIVATE roofline_api CLI11::CLI11)
 target_compile_definitions(roofline PRIVATE ROOFLINE_VERSION="${PROJECT_VERSION}")
-add_dependencies(roofline roofline-agent)
-add_dependencies(roofline roofline-kernel roofline-library roofline-probe roofline_activity_hook
-                          roofline_library roofline_runtime)
+add_dependencies(roofline roofline-agent roofline-kernel roofline-library roofline-probe
+                          roofline_activity_hook roofline_library roofline_runtime)
 if(TARGET roofline_plugin)
   add_dependencies(roofline roofline_plugin)
 endif()

@@ -9,7 +9,7 @@ function(roofline_finds_bundled folder)
   set_property(TARGET ${ARGN} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
 endfunction()
 
-set(children roofline-kernel roofline-library roofline-probe)
+set(children roofline-agent roofline-kernel roofline-library roofline-probe)
 roofline_finds_bundled(bin roofline)
 roofline_finds_bundled(lib roofline_library)
 roofline_finds_bundled(${ROOFLINE_PARTS} ${children})

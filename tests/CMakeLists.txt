@@ -96,7 +96,7 @@ else()
 endif()
 
 # roofline compiles these itself. The target is never built: it tells clang-tidy their flags.
-file(GLOB programs features/programs/*.c features/programs/*.cpp
+file(GLOB programs cli/programs/*.c features/programs/*.c features/programs/*.cpp
                    ${PROJECT_SOURCE_DIR}/examples/*.c ${PROJECT_SOURCE_DIR}/examples/*.cpp
                    ${PROJECT_SOURCE_DIR}/examples/tutorial/*.c
                    ${PROJECT_SOURCE_DIR}/examples/pairs/*.c ${PROJECT_SOURCE_DIR}/benchmarks/*.c)
@@ -104,6 +104,9 @@ add_library(analysed_programs OBJECT EXCLUDE_FROM_ALL ${programs})
 target_compile_options(analysed_programs PRIVATE -march=sapphirerapids)
 target_include_directories(analysed_programs PRIVATE ${PROJECT_SOURCE_DIR}/features/runtime/include)
 target_link_libraries(analysed_programs PRIVATE Eigen3::Eigen)
+set_source_files_properties(cli/programs/hazards.c PROPERTIES COMPILE_DEFINITIONS _GNU_SOURCE)
+pkg_check_modules(mpi QUIET ompi-c)
+target_include_directories(analysed_programs SYSTEM PRIVATE ${mpi_INCLUDE_DIRS})
 
 add_test(NAME Architecture.FoldersUseOnlyThoseAbove
          COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/architecture/order_test.py)

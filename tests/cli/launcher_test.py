@@ -166,7 +166,8 @@ def test_a_dropped_connection_keeps_what_was_finished(build, ssh, tmp_path, vict
     words = [build / "bin/roofline", "analyze", spec, *ssh, "--traffic", "off"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as own:
         wait_until(mark.exists)
-        child = int(Path(f"/proc/{own.pid}/task/{own.pid}/children").read_text())
+        children = Path(f"/proc/{own.pid}/task/{own.pid}/children").read_text().split()
+        [child] = (int(it) for it in children if Path(f"/proc/{it}/comm").read_text() == "ssh\n")
         os.kill(child if victim == "ssh" else own.pid, 9)
         report = own.stdout.read()
     program = Path(f"/proc/{mark.read_text()}/exe")
