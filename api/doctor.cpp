@@ -207,13 +207,9 @@ std::string try_lto(const Context& context) {
 
 std::string try_patching(const Installation& installation) {
   // This child waits for a request, which never comes.
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
-    throw Error(fmt::format("cannot make a pipe: {}", system_message(errno)));
-  }
-  const File reading(ends[0]);
-  const File writing(ends[1]);
-  const Process child({.arguments = {installation.probe_child}, .input = reading.descriptor()});
+  const Pipe pipe = make_pipe();
+  const Process child(
+      {.arguments = {installation.probe_child}, .input = pipe.reading.descriptor()});
   if (const std::optional<std::string> obstacle = why_not_traceable(child.id())) {
     throw Error("code of other compilers is not counted, since " + *obstacle);
   }

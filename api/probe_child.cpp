@@ -1,5 +1,4 @@
 // Both ends of the conversation with the probe child.
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
 #include <unistd.h>
@@ -102,25 +101,20 @@ class IsolatedTarget final : public Target {
                           {"effort", effort_to_json(effort)},
                           {"probes", probes_to_json(probes)}};
     const File input = File::holding(to_text(request));
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) {
-      throw Error("cannot make a pipe for the probe child");
-    }
-    const File reading(ends[0]);
-    File writing(ends[1]);
+    Pipe events = make_pipe();
     Process child({.arguments = {child_},
                    .input = input.descriptor(),
-                   .output = writing.descriptor(),
+                   .output = events.writing.descriptor(),
                    .interrupts = interrupts_,
                    .time_limit = time_limit_});
-    writing = File();
+    events.writing = File();
 
     const auto take = [&](const Outcome& outcome) {
       std::erase_if(probes,
                     [&](const Probe& probe) { return identify(probe.shape) == outcome.id; });
       listener.outcome(outcome);
     };
-    read_lines(reading, child, [&](const std::string& line) {
+    read_lines(events.reading, child, [&](const std::string& line) {
       tell({take, listener.progress}, Json::parse(line));
     });
     return child.wait();

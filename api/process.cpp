@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sched.h>
-#include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -93,28 +92,6 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
   }
   pointers.push_back(nullptr);
   return pointers;
-}
-
-File::~File() {
-  if (descriptor_ >= 0) {
-    close(descriptor_);
-  }
-}
-
-File File::open(const std::filesystem::path& path, int flags) {
-  File file(::open(path.c_str(), flags | O_CLOEXEC, 0600));
-  if (file.descriptor() < 0) {
-    throw Error(fmt::format("cannot open {}: {}", path.string(), system_message(errno)));
-  }
-  return file;
-}
-
-File File::holding(const std::string& content) {
-  File file(memfd_create("roofline", MFD_CLOEXEC));
-  if (pwrite(file.descriptor(), content.data(), content.size(), 0) != std::ssize(content)) {
-    throw Error(fmt::format("cannot make a temporary file: {}", system_message(errno)));
-  }
-  return file;
 }
 
 std::string describe(const Ending& ending) {

@@ -13,30 +13,9 @@
 #include <vector>
 
 #include "api/family.hpp"
+#include "roofline/formats/open_file.hpp"
 
 namespace roofline::api {
-
-/// Owns a file descriptor.
-class File {
- public:
-  explicit File(int descriptor = -1) : descriptor_(descriptor) {}
-  File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
-  File& operator=(File&& other) noexcept {
-    std::swap(descriptor_, other.descriptor_);
-    return *this;
-  }
-  ~File();
-
-  /// Throws if it cannot be opened.
-  static File open(const std::filesystem::path& path, int flags);
-  /// A nameless file, ready to be read from its start.
-  static File holding(const std::string& content);
-
-  [[nodiscard]] int descriptor() const { return descriptor_; }
-
- private:
-  int descriptor_;
-};
 
 /// The signals that the user sent to stop us. The program's handler counts them here.
 struct Interrupts {

@@ -16,7 +16,7 @@ int main() {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     // The caller's files must not stay open for as long as we run.
     syscall(SYS_close_range, 3, ~0U, 0);
-    const api::Channel channel{api::File(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3))};
+    const api::Channel channel{File(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3))};
     const Json request = channel.receive();
     // The other requests leave no files behind, so a signal may just end them.
     if (request.at("do") == "analyze") {

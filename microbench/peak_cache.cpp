@@ -142,25 +142,19 @@ void measure_all(const Entries& entries, const Target& target, std::span<const P
 MeasuringLock::MeasuringLock(const fs::path& folder, const Observer& observer) {
   std::error_code ignored;
   fs::create_directories(folder, ignored);
-  file_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  folder_ = File(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   const auto is_taken = [&] {
-    return file_ >= 0 && flock(file_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    return folder_.descriptor() >= 0 && flock(folder_.descriptor(), LOCK_EX | LOCK_NB) != 0 &&
+           errno == EWOULDBLOCK;
   };
   if (is_taken()) {
     observer.note("waiting for another roofline process to finish measuring");
     // A blocking `flock` would start again after a signal, and `poll` never does.
     for (constexpr int kPauseMilliseconds = 50; is_taken();) {
       if (poll(nullptr, 0, kPauseMilliseconds) < 0) {
-        close(file_);
         throw Error("interrupted");
       }
     }
-  }
-}
-
-MeasuringLock::~MeasuringLock() {
-  if (file_ >= 0) {
-    close(file_);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "roofline/formats/open_file.hpp"
 #include "roofline/target.hpp"
 
 namespace roofline::microbench {
@@ -41,12 +42,9 @@ struct Observer {
 class MeasuringLock {
  public:
   MeasuringLock(const std::filesystem::path& folder, const Observer& observer);
-  MeasuringLock(const MeasuringLock&) = delete;
-  MeasuringLock& operator=(const MeasuringLock&) = delete;
-  ~MeasuringLock();
 
  private:
-  int file_;
+  File folder_;
 };
 
 /// The probes' figures, in their order. Processes that share the folder take turns at measuring.

@@ -25,6 +25,7 @@ add_library(roofline_model STATIC
   formats/json_text.cpp
   formats/machine_file.cpp
   formats/npy.cpp
+  formats/open_file.cpp
   formats/result_file.cpp
   formats/result_reader.cpp
   reports/advice_report.cpp

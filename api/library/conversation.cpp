@@ -24,7 +24,6 @@
 namespace roofline::library {
 namespace {
 
-using api::File;
 using std::chrono::milliseconds;
 
 constexpr milliseconds kTick(100);

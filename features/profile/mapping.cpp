@@ -16,14 +16,12 @@ namespace roofline::profile {
 Mapping::Mapping(std::uint64_t warm_up_calls, std::uint64_t traced_lines)
     : file_(memfd_create("roofline-profile", MFD_CLOEXEC)), warm_up_calls_(warm_up_calls) {
   void* memory = MAP_FAILED;
-  if (file_ >= 0 && ftruncate(file_, kBytes) == 0) {
-    memory = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file_, 0);
+  if (file_.descriptor() >= 0 && ftruncate(file_.descriptor(), kBytes) == 0) {
+    memory = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file_.descriptor(), 0);
   }
   if (memory == MAP_FAILED) {
-    const int code = errno;
-    close(file_);
     throw Error(
-        fmt::format("cannot make shared memory for the counters: {}", system_message(code)));
+        fmt::format("cannot make shared memory for the counters: {}", system_message(errno)));
   }
   header_ = static_cast<abi::Header*>(memory);
   header_->magic = abi::kMagic;
@@ -36,12 +34,11 @@ Mapping::Mapping(std::uint64_t warm_up_calls, std::uint64_t traced_lines)
 
 Mapping::~Mapping() {
   munmap(header_, kBytes);
-  close(file_);
 }
 
 // A path, unlike an inherited descriptor, survives programs that close theirs.
 std::string Mapping::path() const {
-  return fmt::format("/proc/{}/fd/{}", getpid(), file_);
+  return fmt::format("/proc/{}/fd/{}", getpid(), file_.descriptor());
 }
 
 void Mapping::check(const abi::ModuleRecord& record) {

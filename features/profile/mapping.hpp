@@ -8,6 +8,7 @@
 
 #include "features/runtime/abi.hpp"
 #include "roofline/error.hpp"
+#include "roofline/formats/open_file.hpp"
 
 namespace roofline::profile {
 
@@ -47,7 +48,7 @@ class Mapping {
   /// Address space only: pages are taken as they are touched.
   static constexpr std::uint64_t kBytes = std::uint64_t{1} << 30U;
 
-  int file_;
+  File file_;
   std::uint64_t warm_up_calls_;
   abi::Header* header_ = nullptr;
 };

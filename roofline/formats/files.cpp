@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "roofline/error.hpp"
+#include "roofline/formats/open_file.hpp"
 #include "roofline/limits.hpp"
 
 namespace roofline {
@@ -22,45 +23,31 @@ namespace fs = std::filesystem;
   throw Error(fmt::format("cannot {} {}: {}", verb, path.string(), system_message(code)));
 }
 
-/// Closes its file. A negative number stands for none.
-struct Descriptor {
-  explicit Descriptor(int own) : number(own) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number >= 0) {
-      ::close(number);
-    }
-  }
-
-  int number;
-};
-
 // Those that return a number return 0 or an `errno` value.
 
-int write_all(const Descriptor& file, std::string_view content) {
-  if (file.number < 0) {
+int write_all(const File& file, std::string_view content) {
+  if (file.descriptor() < 0) {
     return errno;
   }
   while (!content.empty()) {
     const ssize_t written =
-        TEMP_FAILURE_RETRY(::write(file.number, content.data(), content.size()));
+        TEMP_FAILURE_RETRY(::write(file.descriptor(), content.data(), content.size()));
     if (written < 0) {
       return errno;
     }
     content.remove_prefix(written);
   }
   // A network's file system reports a full disk only when a descriptor is closed.
-  return ::close(::fcntl(file.number, F_DUPFD_CLOEXEC, 0)) == 0 ? 0 : errno;
+  return ::close(::fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0)) == 0 ? 0 : errno;
 }
 
 /// The file gets its name only once it is whole, so even SIGKILL leaves no part of it.
 int write_nameless(const fs::path& path, mode_t mode, std::string_view content) {
-  const Descriptor file(::open(path.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+  const File file(::open(path.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
   if (const int code = write_all(file, content)) {
     return code;
   }
-  const std::string link = fmt::format("/proc/self/fd/{}", file.number);
+  const std::string link = fmt::format("/proc/self/fd/{}", file.descriptor());
   return ::linkat(AT_FDCWD, link.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0 ? 0
                                                                                           : errno;
 }
@@ -69,9 +56,8 @@ int write_new(const fs::path& path, mode_t mode, std::string_view content) {
   // NFS has no nameless files. Any other failure will come again.
   return write_nameless(path, mode, content) == 0
              ? 0
-             : write_all(
-                   Descriptor(::open(path.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode)),
-                   content);
+             : write_all(File(::open(path.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode)),
+                         content);
 }
 
 bool is_special(const fs::path& path) {
@@ -92,9 +78,9 @@ std::string system_message(int code) {
 }
 
 std::string read_file(const fs::path& path) {
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const File file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status = {};
-  if (file.number < 0 || ::fstat(file.number, &status) != 0) {
+  if (file.descriptor() < 0 || ::fstat(file.descriptor(), &status) != 0) {
     fail("read", path, errno);
   }
   const auto require_room = [&](std::size_t bytes) {
@@ -107,7 +93,8 @@ std::string read_file(const fs::path& path) {
   content.reserve(status.st_size);
   // A pipe or a device has no size, and may have no end.
   std::array<char, 16384> piece{};
-  while (const ssize_t size = TEMP_FAILURE_RETRY(::read(file.number, piece.data(), piece.size()))) {
+  while (const ssize_t size =
+             TEMP_FAILURE_RETRY(::read(file.descriptor(), piece.data(), piece.size()))) {
     if (size < 0) {
       fail("read", path, errno);
     }
@@ -119,8 +106,7 @@ std::string read_file(const fs::path& path) {
 
 void write_file(const fs::path& path, std::string_view content) {
   if (is_special(path)) {
-    if (const int code =
-            write_all(Descriptor(::open(path.c_str(), O_WRONLY | O_CLOEXEC)), content)) {
+    if (const int code = write_all(File(::open(path.c_str(), O_WRONLY | O_CLOEXEC)), content)) {
       fail("write", path, code);
     }
     return;

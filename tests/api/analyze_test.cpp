@@ -138,7 +138,7 @@ TEST(Pipeline, InputIsReadAgainFromAFileButNotGuessedFromAPipe) {
   Sandbox sandbox;
   const auto source = sandbox.write(
       "a.c", triad("double", "double", R"(long n = 0; if (scanf("%ld", &n) == 1) triad(n);)"));
-  const api::File file = api::File::holding("500000");
+  const File file = File::holding("500000");
   const Result from_file =
       sandbox.analyze({.sources = {source}, .program_input = file.descriptor()});
   EXPECT_TRUE(loop_named(from_file, "triad").kernel.work.bytes.contains(Level::dram));
@@ -148,7 +148,7 @@ TEST(Pipeline, InputIsReadAgainFromAFileButNotGuessedFromAPipe) {
   ASSERT_EQ(pipe2(ends.data(), O_CLOEXEC), 0);
   ASSERT_EQ(write(ends[1], "500000", 6), 6);
   close(ends[1]);
-  const api::File pipe(ends[0]);
+  const File pipe(ends[0]);
   sandbox.notes.clear();
   const Result from_pipe =
       sandbox.analyze({.sources = {source}, .program_input = pipe.descriptor()});

@@ -53,7 +53,7 @@ TEST(Intrinsics, CountActiveLanesProductsAndTiles) {
   api::FirstRun run = api::run_counted({.arguments = {program}}, 0);
   ASSERT_EQ(run.partial, std::nullopt);
   run.input_start = 0;
-  const api::File input = api::File::holding("");
+  const File input = File::holding("");
   ASSERT_EQ(api::add_traffic({.arguments = {program}, .input = input.descriptor()}, 0,
                              sandbox.target->device(), {}, run),
             std::nullopt);

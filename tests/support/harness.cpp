@@ -33,7 +33,7 @@ fs::path Sandbox::write(const std::string& name, const std::string& content) con
 }
 
 Result Sandbox::analyze(api::AnalyzeRequest request) {
-  const api::File nothing = api::File::open("/dev/null", O_RDWR);
+  const File nothing = File::open("/dev/null", O_RDWR);
   request.target = "fake";
   request.program_output = nothing.descriptor();
   request.program_input = request.program_input < 0 ? nothing.descriptor() : request.program_input;
@@ -46,9 +46,9 @@ Result Sandbox::count(const fs::path& source, const std::vector<std::string>& fl
 
 Output Sandbox::run(const std::vector<std::string>& words) const {
   const api::TemporaryFolder streams;
-  const api::File nothing = api::File::open("/dev/null", O_RDONLY);
-  const api::File out = api::File::open(streams.path() / "out", O_WRONLY | O_CREAT);
-  const api::File err = api::File::open(streams.path() / "err", O_WRONLY | O_CREAT);
+  const File nothing = File::open("/dev/null", O_RDONLY);
+  const File out = File::open(streams.path() / "out", O_WRONLY | O_CREAT);
+  const File err = File::open(streams.path() / "err", O_WRONLY | O_CREAT);
   api::Command command{
       .arguments = {"/usr/bin/env", "-C", path()},
       .environment = {{"ROOFLINE_CACHE_DIR", path("cache")}, {"COLUMNS", "120"}, {"LC_ALL", "C"}},
