@@ -39,7 +39,8 @@ add_library(roofline_api STATIC
   remote/remote_machine.cpp
   remote/remote_site.cpp
   saved_results.cpp
-  source_lines.cpp)
+  source_lines.cpp
+  temporary_folder.cpp)
 target_link_libraries(roofline_api PUBLIC
   roofline_targets roofline_imports roofline_profile roofline_ptx roofline_yaml)
 if(ROOFLINE_ZYDIS)

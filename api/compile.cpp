@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 
 #include "api/compiler_command.hpp"
 #include "roofline/error.hpp"
@@ -53,22 +52,6 @@ std::vector<std::string> command_for(const Build& build, const Installation& ins
 }
 
 }  // namespace
-
-TemporaryFolder::TemporaryFolder() {
-  const char* parent = std::getenv("TMPDIR");
-  std::string pattern =
-      fs::absolute(parent != nullptr && *parent != '\0' ? parent : "/tmp") / "roofline-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr) {
-    throw Error(fmt::format("cannot make a folder in {}: {}; set TMPDIR to another",
-                            fs::path(pattern).parent_path().string(), system_message(errno)));
-  }
-  path_ = pattern;
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
 
 std::vector<std::string> with_default_flags(const std::vector<std::string>& flags) {
   std::vector<std::string> all = {"-O3", "-march=native"};

@@ -7,22 +7,9 @@
 
 #include "api/installation.hpp"
 #include "api/process.hpp"
+#include "api/temporary_folder.hpp"
 
 namespace roofline::api {
-
-/// Readable by its owner alone, and removed with it.
-class TemporaryFolder {
- public:
-  TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder();
-
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-};
 
 struct Build {
   std::vector<std::string> sources;

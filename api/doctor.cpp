@@ -9,11 +9,11 @@
 #include <algorithm>
 #include <sstream>
 
-#include "api/compile.hpp"
 #include "api/compiler_command.hpp"
 #include "api/cuda_toolkit.hpp"
 #include "api/llvm_tools.hpp"
 #include "api/patching.hpp"
+#include "api/temporary_folder.hpp"
 #include "roofline/error.hpp"
 #include "roofline/formats/files.hpp"
 #include "roofline/reports/text.hpp"

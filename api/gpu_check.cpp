@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "api/compile.hpp"
 #include "api/gpu_kernel_check.hpp"
 #include "api/targets.hpp"
+#include "api/temporary_folder.hpp"
 #include "roofline/formats/files.hpp"
 #include "roofline/formats/machine_file.hpp"
 

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
-#include "api/compile.hpp"
 #include "api/cuda_toolkit.hpp"
 #include "api/hardware_counters.hpp"
+#include "api/temporary_folder.hpp"
 #include "roofline/error.hpp"
 #include "roofline/formats/files.hpp"
 #include "roofline/formats/json.hpp"

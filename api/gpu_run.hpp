@@ -1,9 +1,9 @@
 // Times the CUDA kernels of a program, and finds their work in further runs.
 #pragma once
 
-#include "api/compile.hpp"
 #include "api/hardware_counters.hpp"
 #include "api/profile_run.hpp"
+#include "api/temporary_folder.hpp"
 
 namespace roofline::api {
 

@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "api/compile.hpp"
 #include "api/cuda_toolkit.hpp"
+#include "api/temporary_folder.hpp"
 #include "roofline/error.hpp"
 #include "roofline/formats/files.hpp"
 

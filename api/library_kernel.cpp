@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "api/analyze_spec.hpp"
-#include "api/compile.hpp"
 #include "api/library/failure.hpp"
 #include "api/library_child.hpp"
+#include "api/temporary_folder.hpp"
 #include "roofline/formats/fields.hpp"
 #include "roofline/formats/files.hpp"
 #include "roofline/formats/npy.hpp"

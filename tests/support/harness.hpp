@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "api/analyze.hpp"
-#include "api/compile.hpp"
+#include "api/temporary_folder.hpp"
 #include "tests/support/fake_target.hpp"
 
 namespace roofline::testing {
