@@ -7,7 +7,7 @@
 #include <regex>
 
 #include "api/llvm_tools.hpp"
-#include "api/process.hpp"
+#include "api/program_command.hpp"
 #include "roofline/error.hpp"
 #include "roofline/formats/files.hpp"
 

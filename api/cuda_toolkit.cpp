@@ -2,20 +2,11 @@
 #include "api/cuda_toolkit.hpp"
 
 #include "api/program_command.hpp"
-#include "roofline/error.hpp"
 
 namespace roofline::api {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::optional<fs::path> in_path(const std::string& name) {
-  try {
-    return find_program(name);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
 
 /// One that the user names is the only one.
 std::vector<fs::path> toolkits(const Installation& installation) {
@@ -23,7 +14,7 @@ std::vector<fs::path> toolkits(const Installation& installation) {
     return {home};
   }
   std::vector<fs::path> homes = {"/usr/local/cuda", installation.cuda};
-  if (const std::optional<fs::path> nvcc = in_path("nvcc")) {
+  if (const std::optional<fs::path> nvcc = find_in_path("nvcc")) {
     homes.insert(homes.begin(), fs::canonical(*nvcc).parent_path().parent_path());
   }
   return homes;
@@ -33,7 +24,7 @@ std::vector<fs::path> toolkits(const Installation& installation) {
 
 std::optional<fs::path> find_cuda_program(const std::string& name,
                                           const Installation& installation) {
-  std::optional<fs::path> found = in_path(name);
+  std::optional<fs::path> found = find_in_path(name);
   for (const fs::path& home : toolkits(installation)) {
     if (std::error_code ignored; !found && fs::is_regular_file(home / "bin" / name, ignored)) {
       found = home / "bin" / name;

@@ -2,13 +2,12 @@
 #include "api/llvm_tools.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
-#include <sstream>
 #include <vector>
+
+#include "api/program_command.hpp"
 
 namespace roofline::api {
 namespace {
@@ -47,9 +46,7 @@ std::vector<fs::path> numbered(const fs::path& folder, std::string_view prefix) 
 /// Behind its links, beside its tools. Empty unless it can run.
 fs::path real_program(const fs::path& path) {
   std::error_code ignored;
-  return access(path.c_str(), X_OK) == 0 && fs::is_regular_file(path, ignored)
-             ? fs::canonical(path, ignored)
-             : fs::path();
+  return is_program(path) ? fs::canonical(path, ignored) : fs::path();
 }
 
 /// By its name or its folder of headers, since asking it would slow every compilation. 0 if
@@ -63,12 +60,7 @@ int version_of(const fs::path& real) {
 }
 
 std::vector<fs::path> folders_to_search() {
-  std::vector<fs::path> folders;
-  const char* path = std::getenv("PATH");
-  std::istringstream listed(path != nullptr ? path : "");
-  for (std::string folder; std::getline(listed, folder, ':');) {
-    folders.emplace_back(folder);
-  }
+  std::vector<fs::path> folders = program_folders();
   // Those of Debian, of Fedora and of Gentoo.
   folders.insert(folders.end(), {"/usr/bin", fmt::format("/usr/lib/llvm-{}/bin", llvm_version()),
                                  fmt::format("/usr/lib64/llvm{}/bin", llvm_version()),

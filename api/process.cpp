@@ -195,34 +195,4 @@ Ending Process::wait() {
   return ending_.value_or(Ending{});
 }
 
-std::vector<std::string> split_arguments(const std::string& text) {
-  std::vector<std::string> words;
-  bool in_word = false;
-  char quote = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char letter = text[i];
-    if (quote == 0 && std::isspace(static_cast<unsigned char>(letter)) != 0) {
-      in_word = false;
-      continue;
-    }
-    if (!std::exchange(in_word, true)) {
-      words.emplace_back();
-    }
-    const bool escapes =
-        letter == '\\' && i + 1 < text.size() &&
-        (quote == 0 || (quote == '"' && (text[i + 1] == '"' || text[i + 1] == '\\')));
-    if (escapes) {
-      words.back() += text[++i];
-    } else if (quote == 0 ? letter == '"' || letter == '\'' : letter == quote) {
-      quote = quote == 0 ? letter : '\0';
-    } else {
-      words.back() += letter;
-    }
-  }
-  if (quote != 0) {
-    throw UsageError(fmt::format("the arguments have a {} that is never closed", quote));
-  }
-  return words;
-}
-
 }  // namespace roofline::api

@@ -83,7 +83,4 @@ std::vector<int> allowed_cpus();
 /// As `exec` takes them.
 std::vector<char*> pointers_to(std::vector<std::string>& texts);
 
-/// Splits at spaces as a shell would, with quotes and backslashes, and expands nothing.
-std::vector<std::string> split_arguments(const std::string& text);
-
 }  // namespace roofline::api
