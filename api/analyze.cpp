@@ -231,7 +231,7 @@ class Analysis {
           request_->job != nullptr
               ? request_->job->caches(*request_, context_)
               : cache_model(target_, request_->machine.has_value(), context_, result_.machine);
-      if (context_.interrupts != nullptr && context_.interrupts->count > 0) {
+      if (was_interrupted(context_.interrupts)) {
         return "interrupted";
       }
       observer_.note(

@@ -2,6 +2,7 @@
 #include "api/cuda_toolkit.hpp"
 
 #include "api/program_command.hpp"
+#include "targets/cuda/activity_names.hpp"
 
 namespace roofline::api {
 namespace {
@@ -36,7 +37,7 @@ std::optional<fs::path> find_cuda_program(const std::string& name,
 std::optional<fs::path> find_cupti(const Installation& installation) {
   for (const fs::path& home : toolkits(installation)) {
     for (const char* folder : {"extras/CUPTI/lib64", "lib64", "lib", "lib/x86_64-linux-gnu"}) {
-      for (const char* name : {"libcupti.so.13", "libcupti.so.12"}) {
+      for (const char* name : cuda::kCuptiLibraries) {
         if (std::error_code ignored; fs::exists(home / folder / name, ignored)) {
           return fs::absolute(home / folder / name);
         }

@@ -32,6 +32,8 @@ constexpr double kOperations = 2000;
 constexpr std::string_view kCProgram = R"(#include <stdlib.h>
 #ifdef _OPENMP
 #include <omp.h>
+
+#include "targets/cuda/activity_names.hpp"
 #endif
 double a[1000];
 int main(void) {
@@ -235,9 +237,11 @@ std::string try_nvcc(const Context& context) {
 
 std::string try_cupti(const Installation& installation) {
   const std::optional<fs::path> found = find_cupti(installation);
-  for (std::string name : {found.value_or("").string(), std::string("libcupti.so.13"),
-                           std::string("libcupti.so.12")}) {
-    if (!name.empty() && dlopen(name.c_str(), RTLD_NOW) != nullptr) {
+  if (found && dlopen(found->c_str(), RTLD_NOW) != nullptr) {
+    return *found;
+  }
+  for (const char* name : cuda::kCuptiLibraries) {
+    if (dlopen(name, RTLD_NOW) != nullptr) {
       return name;
     }
   }
@@ -259,19 +263,16 @@ std::string try_ncu(const Context& context) {
 }  // namespace
 
 void diagnose(const Context& context, const std::function<void(const Finding&)>& report) {
-  const auto is_interrupted = [&] {
-    return context.interrupts != nullptr && context.interrupts->count > 0;
-  };
   const auto check = [&](std::string subject, bool is_essential,
                          const std::function<std::string()>& trial) {
     Finding finding{.subject = std::move(subject), .is_essential = is_essential};
     try {
-      finding.detail = is_interrupted() ? "" : trial();
+      finding.detail = was_interrupted(context.interrupts) ? "" : trial();
       finding.works = true;
     } catch (const std::runtime_error& error) {
       finding.detail = error.what();
     }
-    if (is_interrupted()) {
+    if (was_interrupted(context.interrupts)) {
       throw Error("interrupted");
     }
     report(finding);

@@ -181,7 +181,7 @@ class GpuKernel final : public SpecKernel {
     const std::vector<Array> arrays = build_arrays(call);
     const auto deadline = std::chrono::steady_clock::now() + request_->time_limit;
     const auto check = [&] {
-      if (job_->context.interrupts != nullptr && job_->context.interrupts->count > 0) {
+      if (was_interrupted(job_->context.interrupts)) {
         job_->require_success({.interrupted = true});
       }
       if (std::chrono::steady_clock::now() > deadline) {

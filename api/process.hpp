@@ -24,6 +24,11 @@ struct Interrupts {
   std::atomic<bool> from_terminal = false;  ///< Then our children got it too.
 };
 
+/// False for null, which stands for a program that catches no signals.
+inline bool was_interrupted(const Interrupts* interrupts) {
+  return interrupts != nullptr && interrupts->count > 0;
+}
+
 using Seconds = std::chrono::duration<double>;
 
 struct Command {

@@ -5,8 +5,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <cctype>
 #include <cerrno>
 #include <chrono>
 #include <cstdlib>
@@ -15,6 +13,7 @@
 
 #include "roofline/error.hpp"
 #include "roofline/formats/files.hpp"
+#include "roofline/parse.hpp"
 
 namespace roofline::cli {
 namespace {
@@ -32,9 +31,7 @@ bool is_terminal(int stream) {
 
 bool locale_is_utf8() {
   for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
-    if (std::string locale = variable(name); !locale.empty()) {
-      std::ranges::transform(locale, locale.begin(),
-                             [](unsigned char c) { return std::tolower(c); });
+    if (const std::string locale = lower_case(variable(name)); !locale.empty()) {
       return locale.find("utf-8") != std::string::npos || locale.find("utf8") != std::string::npos;
     }
   }

@@ -88,7 +88,7 @@ int run_peaks(const PeaksOptions& options, const SharedOptions& shared,
     const api::Context there = where_to_measure(shared, options.device, context);
     const Device device = there.registry.find(target)->device();
     machine = api::peaks(target, query_of(options, device), there);
-    if (context.interrupts->count > 0) {
+    if (api::was_interrupted(context.interrupts)) {
       throw Error("interrupted; what was measured is cached, and no file was written");
     }
     if (figures_of(machine).empty()) {

@@ -115,8 +115,11 @@ void finish() {
 
 void start_recording() {
   const char* preferred = std::getenv(kCuptiVariable);
-  for (const char* name : {preferred, "libcupti.so.13", "libcupti.so.12"}) {
-    library = library == nullptr && name != nullptr ? dlopen(name, RTLD_NOW) : library;
+  if (library == nullptr && preferred != nullptr) {
+    library = dlopen(preferred, RTLD_NOW);
+  }
+  for (const char* name : kCuptiLibraries) {
+    library = library == nullptr ? dlopen(name, RTLD_NOW) : library;
   }
   if (library == nullptr) {
     (void)std::fputs(
