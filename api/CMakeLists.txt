@@ -10,6 +10,7 @@ add_library(roofline_api STATIC
   cache_model.cpp
   compile.cpp
   compiler_command.cpp
+  context.cpp
   cuda_toolkit.cpp
   doctor.cpp
   gpu_check.cpp

@@ -2,7 +2,6 @@
 #include "api/analyze.hpp"
 
 #include <fmt/format.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
 #include <tuple>
@@ -266,9 +265,7 @@ class Analysis {
       result_.machine = {.target = target_, .device = {.name = result_.program.device}};
     } else if (!request_->machine) {
       const std::vector<Capacity> capacities = result_.machine.capacities;
-      const auto target = context_.registry.find(target_);
-      result_.machine = microbench::obtain(target_, *target, select_probes(*target, all),
-                                           context_.cache, observer_);
+      result_.machine = roofs_for(target_, all, context_);
       result_.machine.capacities = capacities;
     }
     for (Kernel& kernel : kernels) {
@@ -290,22 +287,6 @@ class Analysis {
 
 }  // namespace
 
-Context with_warnings_in(Result& result, const Context& context) {
-  Context recording = context;
-  recording.observer.warning = [&result, warn = context.observer.warning](const std::string& text) {
-    result.warnings.push_back(text);
-    warn(text);
-  };
-  return recording;
-}
-
-void require_target(const Machine& machine, const std::string& target) {
-  if (machine.target != target) {
-    throw UsageError(fmt::format("the machine is for the target '{}', and the program runs on '{}'",
-                                 machine.target, target));
-  }
-}
-
 void prepare_second_run(const AnalyzeRequest& request, const FirstRun& first, Command& command) {
   std::optional<std::string> obstacle = why_not_again(first);
   if (request.job == nullptr) {
@@ -321,26 +302,8 @@ void prepare_second_run(const AnalyzeRequest& request, const FirstRun& first, Co
       request.job->agree_on_second_run(obstacle, first.counts.seconds, request.traffic);
 }
 
-std::string host_name() {
-  utsname system{};
-  uname(&system);
-  return system.nodename;
-}
-
-bool is_same_device(const Device& saved, const Device& here) {
-  return saved.name == here.name &&
-         (saved.caches.empty() ||
-          std::ranges::equal(saved.caches, here.caches, {}, &Cache::bytes, &Cache::bytes));
-}
-
 Result analyze(const AnalyzeRequest& request, const Context& context) {
   return Analysis(request, context).run();
-}
-
-Machine peaks(const std::string& target, const PeakQuery& query, const Context& context) {
-  const auto found = context.registry.find(target);
-  return microbench::obtain(target, *found, select_probes(*found, query), context.cache,
-                            context.observer);
 }
 
 }  // namespace roofline::api

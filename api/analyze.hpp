@@ -5,39 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "api/installation.hpp"
+#include "api/context.hpp"
 #include "api/process.hpp"
 #include "api/program_command.hpp"
-#include "api/targets.hpp"
-#include "microbench/peak_cache.hpp"
-#include "roofline/registry.hpp"
 #include "roofline/result.hpp"
-#include "roofline/selection.hpp"
 
 namespace roofline::api {
 
 class Job;
-class RemoteMachine;
-
-/// What every request needs of its surroundings.
-struct Context {
-  Installation installation;
-  Registry registry;
-  microbench::CachePolicy cache;
-  microbench::Observer observer;
-  const Interrupts* interrupts = nullptr;
-  std::shared_ptr<RemoteMachine> remote;  ///< Where the kernels of specs run, if not here.
-};
-
-/// Each warning is also kept in the result, which must outlast it.
-Context with_warnings_in(Result& result, const Context& context);
-
-/// Throws a UsageError unless the machine is one of that target.
-void require_target(const Machine& machine, const std::string& target);
-
-std::string host_name();
-
-bool is_same_device(const Device& saved, const Device& here);
 
 enum class Traffic : std::uint8_t { off, fast, exact };
 
@@ -81,7 +56,5 @@ void prepare_second_run(const AnalyzeRequest& request, const FirstRun& first, Co
 
 /// A program that fails still gives a result; one that does not compile or start throws.
 Result analyze(const AnalyzeRequest& request, const Context& context);
-
-Machine peaks(const std::string& target, const PeakQuery& query, const Context& context);
 
 }  // namespace roofline::api

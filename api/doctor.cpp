@@ -34,6 +34,7 @@ constexpr std::string_view kCProgram = R"(#include <stdlib.h>
 #include <omp.h>
 
 #include "targets/cuda/activity_names.hpp"
+#include "api/analyze.hpp"
 #endif
 double a[1000];
 int main(void) {

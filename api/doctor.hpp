@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "api/analyze.hpp"
+#include "api/context.hpp"
 
 namespace roofline::api {
 

@@ -1,7 +1,7 @@
 // Asks Nsight Compute for the bytes that a GPU's kernels really move.
 #pragma once
 
-#include "api/analyze.hpp"
+#include "api/context.hpp"
 #include "features/imports/nsight_csv.hpp"
 
 namespace roofline::api {

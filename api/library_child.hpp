@@ -7,8 +7,8 @@
 // It sends events, waits for a reply to each that `asks`, and ends with an `answer` or a `status`.
 #pragma once
 
-#include "api/analyze.hpp"
 #include "api/channel.hpp"
+#include "api/context.hpp"
 
 namespace roofline::api {
 

@@ -2,7 +2,6 @@
 #include "api/saved_results.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <set>
@@ -64,11 +63,6 @@ void append(Result& all, Result part, const std::string& label) {
   std::ranges::move(part.warnings, std::back_inserter(all.warnings));
 }
 
-bool is_this_host(const std::string& name) {
-  std::array<char, 256> own{};
-  return name.empty() || (gethostname(own.data(), own.size() - 1) == 0 && name == own.data());
-}
-
 /// A file that does not say otherwise is taken to be from the machine.
 bool may_be(const Device& named, const Device& device) {
   const auto agree = [](const std::string& one, const std::string& other) {
@@ -99,16 +93,13 @@ void choose_machine(const ImportRequest& request, const imports::Imported& impor
     if (result.machine.compute.empty() || result.machine.memory.empty()) {
       context.observer.note("the file lacks some of its GPU's peaks; give them with --machine");
     }
-  } else if (!is_this_host(imported.host)) {
+  } else if (!imported.host.empty() && imported.host != host_name()) {
     result.machine = {.target = request.target, .device = {.name = imported.host}};
     context.observer.note(fmt::format(
         "the file is from '{}'; give what `roofline peaks -o` saves there with --machine",
         imported.host));
   } else {
-    const auto target = context.registry.find(request.target);
-    result.machine =
-        microbench::obtain(request.target, *target, select_probes(*target, imported.kernels),
-                           context.cache, context.observer);
+    result.machine = roofs_for(request.target, imported.kernels, context);
     result.roofs = Roofs::selected;
     context.observer.note("the file names no device, so it is taken to be from this machine");
   }

@@ -4,7 +4,7 @@
 #include <span>
 #include <variant>
 
-#include "api/analyze.hpp"
+#include "api/context.hpp"
 #include "features/imports/import.hpp"
 
 namespace roofline::api {
