@@ -33,6 +33,36 @@ void place_all(Result& result) {
   });
 }
 
+/// On another device than its kernels ran on, that is a projection.
+void place_on(const Machine& machine, Result& result) {
+  const bool is_declared = std::ranges::all_of(result.kernels, [](const PlacedKernel& placed) {
+    return placed.kernel.work.origin == Origin::declared;
+  });
+  if (!is_declared && !result.machine.target.empty()) {
+    require_target(machine, result.machine.target);
+  }
+  const Device simulated = result.machine.device;
+  const Device ran_on =
+      result.roofs == Roofs::foreign ? Device{.name = result.program.device} : simulated;
+  const bool is_same = result.program.device.empty() ? result.program.was_timed
+                       : ran_on.caches.empty()       ? ran_on.name == machine.device.name
+                                                     : is_same_device(machine.device, ran_on);
+  result.roofs = is_same ? Roofs::saved : Roofs::foreign;
+  result.machine = machine;
+  for_each_placed(result, [&](Kernel& kernel, Placement& /*placement*/) {
+    Workload& work = kernel.work;
+    if (work.bytes.contains(Level::dram) && !work.interpreted && work.origin != Origin::declared &&
+        !is_same_device(machine.device, simulated)) {
+      work.traffic_note =
+          fmt::format("its traffic is that of another machine's caches: {}", simulated.name);
+    }
+    if (!is_same && machine.device.multiprocessors) {
+      kernel.fixed_seconds.reset();
+    }
+  });
+  place_all(result);
+}
+
 /// Each one's kernels are named after its file, since two runs of a program have the same ones.
 void append(Result& all, Result part, const std::string& label) {
   std::set<std::string> known;
@@ -121,35 +151,6 @@ Result load_result(const fs::path& path) {
     }
     return result_from_json(document);
   });
-}
-
-void place_on(const Machine& machine, Result& result) {
-  const bool is_declared = std::ranges::all_of(result.kernels, [](const PlacedKernel& placed) {
-    return placed.kernel.work.origin == Origin::declared;
-  });
-  if (!is_declared && !result.machine.target.empty()) {
-    require_target(machine, result.machine.target);
-  }
-  const Device simulated = result.machine.device;
-  const Device ran_on =
-      result.roofs == Roofs::foreign ? Device{.name = result.program.device} : simulated;
-  const bool is_same = result.program.device.empty() ? result.program.was_timed
-                       : ran_on.caches.empty()       ? ran_on.name == machine.device.name
-                                                     : is_same_device(machine.device, ran_on);
-  result.roofs = is_same ? Roofs::saved : Roofs::foreign;
-  result.machine = machine;
-  for_each_placed(result, [&](Kernel& kernel, Placement& /*placement*/) {
-    Workload& work = kernel.work;
-    if (work.bytes.contains(Level::dram) && !work.interpreted && work.origin != Origin::declared &&
-        !is_same_device(machine.device, simulated)) {
-      work.traffic_note =
-          fmt::format("its traffic is that of another machine's caches: {}", simulated.name);
-    }
-    if (!is_same && machine.device.multiprocessors) {
-      kernel.fixed_seconds.reset();
-    }
-  });
-  place_all(result);
 }
 
 Result load_results(std::span<const std::string> paths, const std::optional<Machine>& machine) {

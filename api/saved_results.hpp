@@ -11,9 +11,6 @@ namespace roofline::api {
 
 Result load_result(const std::filesystem::path& path);
 
-/// On another device than its kernels ran on, that is a projection.
-void place_on(const Machine& machine, Result& result);
-
 /// Their kernels in one result, on `machine` or else on the one that they share.
 Result load_results(std::span<const std::string> paths, const std::optional<Machine>& machine);
 

@@ -18,6 +18,14 @@ namespace {
 constexpr double kLeastGain = 1.15;
 constexpr double kLineBytes = 64;
 
+/// The time that gains are of: the measured one, or for a projection the least.
+double base_seconds(const PlacedKernel& placed) {
+  const Placement& placement = placed.placement;
+  return placement.efficiency || (!placement.largest && !too_short(placed.kernel.time))
+             ? placed.kernel.time.seconds
+             : placement.largest.value_or(Term{}).seconds;
+}
+
 class Case {
  public:
   Case(const PlacedKernel& placed, const Machine& machine)
@@ -386,13 +394,6 @@ std::set<std::string> arrays_in(const Kernel& kernel) {
 }
 
 }  // namespace
-
-double base_seconds(const PlacedKernel& placed) {
-  const Placement& placement = placed.placement;
-  return placement.efficiency || (!placement.largest && !too_short(placed.kernel.time))
-             ? placed.kernel.time.seconds
-             : placement.largest.value_or(Term{}).seconds;
-}
 
 std::vector<Step> steps_for(const PlacedKernel& placed, const Machine& machine) {
   constexpr std::array kRules = {widen,       break_chain,    walk_in_order,   block,

@@ -8,9 +8,6 @@
 
 namespace roofline {
 
-/// The time that gains are of: the measured one, or for a projection the least.
-double base_seconds(const PlacedKernel& placed);
-
 /// Those that need only the kernel itself.
 std::vector<Step> steps_for(const PlacedKernel& placed, const Machine& machine);
 

@@ -12,7 +12,9 @@
 #include "roofline/reports/terminal_report.hpp"
 
 namespace roofline {
+namespace {
 
+/// "+25%", "-3.1%", "4.2x".
 std::string change_cell(std::optional<double> ratio) {
   if (!ratio) {
     return "-";
@@ -25,6 +27,8 @@ std::string change_cell(std::optional<double> ratio) {
              ? three_digits(*ratio) + "x"
              : fmt::format("{:+.{}f}%", percent, std::abs(percent) < 9.95 ? 1 : 0);
 }
+
+}  // namespace
 
 Table comparison_table(const Comparison& comparison, std::size_t most_rows) {
   Table table{{{.title = "kernel", .least_width = 18},

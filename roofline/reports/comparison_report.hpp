@@ -12,7 +12,4 @@ Table comparison_table(const Comparison& comparison, std::size_t most_rows);
 /// What was compared, the count of each verdict, and what limits the comparison.
 std::vector<std::string> summary_of(const Comparison& comparison);
 
-/// "+25%", "-3.1%", "4.2x".
-std::string change_cell(std::optional<double> ratio);
-
 }  // namespace roofline

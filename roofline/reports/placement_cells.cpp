@@ -6,7 +6,9 @@
 #include "roofline/diagnosis.hpp"
 
 namespace roofline {
+namespace {
 
+/// "DRAM", "far below L1", "unknown".
 std::string bound_cell(const Placement& placement) {
   const std::optional<Term> term = bound(placement);
   if (!term) {
@@ -27,6 +29,8 @@ std::string efficiency_cell(const Placement& placement) {
   return fmt::format("{}{:.{}f}%{}", placement.at_least ? ">=" : "", percent, percent < 10 ? 1 : 0,
                      placement.above_roof ? "!" : "");
 }
+
+}  // namespace
 
 std::string mark_of(std::size_t index) {
   constexpr std::size_t kLetters = 26;

@@ -14,10 +14,6 @@ std::string mark_of(std::size_t index);
 /// In whole percent. Empty for nothing.
 std::string share_cell(std::optional<double> share);
 
-/// "DRAM", "far below L1", "unknown".
-std::string bound_cell(const Placement& placement);
-std::string efficiency_cell(const Placement& placement);
-
 /// A projection has the least time in place of the efficiency.
 void add_placement_columns(std::vector<Column>& columns, bool projected);
 void add_placement_cells(Row& cells, const Kernel& kernel, const Placement& placement,
