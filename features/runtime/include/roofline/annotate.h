@@ -1,6 +1,7 @@
 /* Marks regions of a program for `roofline run`, and saves and loads its buffers. C99 or C++.
  *
  * It needs no library. With any compiler but roofline's own, the region calls compile to nothing.
+ * Names with "detail" or "rt" in them are not for users, and may change.
  */
 #ifndef ROOFLINE_ANNOTATE_H
 #define ROOFLINE_ANNOTATE_H
@@ -56,16 +57,20 @@ ROOFLINE_INLINE void roofline_detail_close(const char* const* name) {
   roofline_end(*name);
 }
 
-#define ROOFLINE_JOIN_TOKENS(a, b) a##b
-#define ROOFLINE_JOIN(a, b) ROOFLINE_JOIN_TOKENS(a, b)
+#undef ROOFLINE_IF_INSTRUMENTED
+#undef ROOFLINE_INLINE
+#undef ROOFLINE_UNUSED
+
+#define ROOFLINE_DETAIL_JOIN_TOKENS(a, b) a##b
+#define ROOFLINE_DETAIL_JOIN(a, b) ROOFLINE_DETAIL_JOIN_TOKENS(a, b)
 
 /* A region from here to the end of the block, however that is left. The name must last as long. */
-#define ROOFLINE_SCOPE(name)                                 \
-  const char* const ROOFLINE_JOIN(roofline_scope_, __LINE__) \
+#define ROOFLINE_SCOPE(name)                                        \
+  const char* const ROOFLINE_DETAIL_JOIN(roofline_scope_, __LINE__) \
       __attribute__((cleanup(roofline_detail_close), unused)) = roofline_detail_open(name)
 
 /* Buffers are NAME.npy files, in C order. */
-struct RooflineNpy {
+struct RooflineDetailNpy {
   char path[4096];
   char header[1024];
   size_t header_bytes;
@@ -78,7 +83,7 @@ static inline int roofline_detail_fail(const char* name, const char* cause) {
 }
 
 /* Returns 1 if there is a file to use, 0 if none is asked for, and -1 on bad arguments. */
-static inline int roofline_detail_describe(struct RooflineNpy* npy, const char* variable,
+static inline int roofline_detail_describe(struct RooflineDetailNpy* npy, const char* variable,
                                            const char* name, const char* dtype, int rank,
                                            const size_t* shape) {
   /* NumPy has no bf16 and no fp8, so those are kept as their bits. */
@@ -131,7 +136,7 @@ static inline int roofline_detail_describe(struct RooflineNpy* npy, const char* 
  * if it did, 0 if that was not asked for, and -1 after a message on standard error. */
 static inline int roofline_save(const char* name, const void* data, const char* dtype, int rank,
                                 const size_t* shape) {
-  struct RooflineNpy npy;
+  struct RooflineDetailNpy npy;
   char partial[sizeof npy.path + 8];
   FILE* file;
   int whole;
@@ -153,7 +158,8 @@ static inline int roofline_save(const char* name, const void* data, const char* 
 }
 
 /* Returns why the open file is not the array described, or nothing if its data comes next. */
-static inline const char* roofline_detail_mismatch(const struct RooflineNpy* npy, FILE* file) {
+static inline const char* roofline_detail_mismatch(const struct RooflineDetailNpy* npy,
+                                                   FILE* file) {
   unsigned char start[10];
   char text[sizeof npy->header];
   const char* wanted = npy->header + sizeof start;
@@ -177,7 +183,7 @@ static inline const char* roofline_detail_mismatch(const struct RooflineNpy* npy
  * as `roofline_save` does. A file that does not match leaves the buffer as it was. */
 static inline int roofline_load(const char* name, void* data, const char* dtype, int rank,
                                 const size_t* shape) {
-  struct RooflineNpy npy;
+  struct RooflineDetailNpy npy;
   FILE* file;
   const char* cause;
   const int asked = roofline_detail_describe(&npy, "ROOFLINE_LOAD_DIR", name, dtype, rank, shape);
