@@ -65,7 +65,7 @@ void add_view(CLI::App& command, ViewOptions& options) {
       ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
       ->type_name("N");
   command.add_option("--by", options.by, "A row for each loop (the default), function or file")
-      ->type_name("UNIT");
+      ->type_name("loop|function|file");
 }
 
 void add_running(CLI::App& command, AnalyzeOptions& options, const std::string& default_traffic) {

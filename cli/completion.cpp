@@ -33,7 +33,6 @@ Words choices_for(const std::string& type) {
       {"DTYPE", names_in(kDTypes)},
       {"LEVEL", names_in(kLevels)},
       {"KEY", names_in(kOrders)},
-      {"UNIT", names_in(kGroupings)},
       {"TARGET", api::native_registry().names()},
       {"MACHINE", api::built_in_machines(api::own_installation())},
       {"PRESET", api::built_in_presets(api::own_installation())}};
