@@ -1,4 +1,5 @@
 // `roofline analyze` and `roofline run`.
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -72,6 +73,8 @@ api::SpecRequest spec_request(const AnalyzeOptions& options,
          "does not go with a kernel spec");
   api::SpecRequest request;
   request.spec = read_spec(options.sources.front());
+  refuse({{options.device && !request.spec.calls.front().launch, "--device"}},
+         "is for CUDA kernels");
   std::ranges::copy(options.flags, std::back_inserter(request.spec.flags));
   request.traffic = traffic_of(options);
   request.is_static = options.is_static;
@@ -88,8 +91,15 @@ api::AnalyzeRequest program_request(const AnalyzeOptions& options, const SharedO
   refuse({{options.is_static, "--static"},
           {options.time_limit.has_value(), "--time-limit"},
           {shared.launcher.has_value(), "--launcher"},
-          {options.uses_counters && !options.sources.empty(), "--counters"}},
+          {options.uses_counters && !options.sources.empty(), "--counters"},
+          {options.device && !options.sources.empty(), "--device"}},
          "needs a kernel spec");
+  if (!options.target.empty() && options.target != api::kGpuTarget) {
+    refuse({{options.device.has_value(), "--device"},
+            {options.counts_gpu_work, "--gpu-work"},
+            {options.uses_counters, "--counters"}},
+           fmt::format("is for the target '{}', not '{}'", api::kGpuTarget, options.target));
+  }
   api::AnalyzeRequest request{.sources = options.sources, .flags = options.flags};
   request.arguments =
       options.sources.empty() ? options.command : api::split_arguments(options.arguments);
@@ -100,8 +110,7 @@ api::AnalyzeRequest program_request(const AnalyzeOptions& options, const SharedO
   request.settings = settings_of(options);
   request.grouping = view.grouping;
   const bool names_gpu = options.device || options.counts_gpu_work || options.uses_counters;
-  request.target = options.target.empty() && names_gpu && options.sources.empty() ? api::kGpuTarget
-                                                                                  : options.target;
+  request.target = names_gpu ? api::kGpuTarget : options.target;
   request.gpu = options.device.value_or(0);
   request.counts_gpu_work = options.counts_gpu_work;
   request.uses_counters = options.uses_counters;

@@ -96,6 +96,10 @@ int run_peaks(const PeaksOptions& options, const SharedOptions& shared,
     }
   } else {
     machine = api::load_machine(context.installation, shared.machine);
+    if (!options.target.empty() && machine.target != target) {
+      throw UsageError(fmt::format("the machine '{}' is for the target '{}', not '{}'",
+                                   shared.machine, machine.target, target));
+    }
     machine = select_figures(machine, query_of(options, machine.device));
   }
   write_outputs(shared, writers, writers);

@@ -232,6 +232,9 @@ TEST(RunCommand, BadRequestsAreRefusedBeforeTheProgramRuns) {
            {"--warmup -1 -- ./a.out", 2, "--warmup"},
            {"--threads 9999 -- ./a.out", 2, "cannot run on 9999 threads"},
            {"--threads 2 --sequential -- ./a.out", 2, "excludes"},
+           {"--target x86 --device 0 -- ./a.out", 2, "--device is for the target 'cuda'"},
+           {"--target x86 --gpu-work -- ./a.out", 2, "--gpu-work is for the target 'cuda'"},
+           {"--target x86 --counters -- ./a.out", 2, "--counters is for the target 'cuda'"},
            {"--load-buffers gone -- ./a.out", 1, "no folder 'gone'"}}) {
     const Output output = workshop.run_program(arguments);
     EXPECT_EQ(output.status, status) << arguments;

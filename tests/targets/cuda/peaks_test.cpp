@@ -148,6 +148,7 @@ TEST(CudaPeaks, EmitWritesPtxWithNoDriver) {
         {"--arch sm_75 --emit x --dtype bf16", "no bf16 roof for sm_75"},
         {"--arch sm_90 --emit x -o m.json", "neither --output"},
         {"--target x86 --device 0", "for the target 'cuda'"},
+        {"--machine t4 --target x86", "the machine 't4' is for the target 'cuda', not 'x86'"},
         {"--machine t4 --device 0", "--machine uses no GPU"}}) {
     const Output output = sandbox.run(with_stand_in(broken + options));
     EXPECT_EQ(output.status, 2) << options;
