@@ -18,6 +18,8 @@ constexpr auto kRemedies = std::to_array<std::pair<std::string_view, std::string
     {", raise --time-limit", ", raise time_limit"},
     {"; --refresh measures again", "; the option refresh measures again"},
     {", and --machine h100-sxm or another", ", and the machine h100-sxm or another"},
+    {", which needs --traffic exact", ", which needs exact traffic"},
+    {"; --counters measures that", "; `roofline analyze --counters` measures that"},
     {", or pick another with --device", ", or pick another device"},
 });
 

@@ -165,6 +165,18 @@ SpecRequest options_of(const Json& request) {
   return options;
 }
 
+void reword_for_the_caller(Result& result) {
+  if (std::optional<std::string>& partial = result.program.partial) {
+    partial = for_the_caller(*partial);
+  }
+  for (std::string& warning : result.warnings) {
+    warning = for_the_caller(warning);
+  }
+  for (PlacedKernel& placed : result.kernels) {
+    placed.kernel.work.traffic_note = for_the_caller(placed.kernel.work.traffic_note);
+  }
+}
+
 }  // namespace
 
 Json analyze_for_library(const Channel& channel, const Json& request,
@@ -200,9 +212,7 @@ Json analyze_for_library(const Channel& channel, const Json& request,
     is_whole = is_whole && (written < start || written > fs::file_time_type::clock::now());
   }
   handed.rename(result);
-  if (std::optional<std::string>& partial = result.program.partial) {
-    partial = for_the_caller(*partial);
-  }
+  reword_for_the_caller(result);
   return {{"result", write_result(result)},
           {"is_whole", is_whole},
           {"inputs", std::vector(handed.inputs.begin(), handed.inputs.end())}};

@@ -46,3 +46,18 @@ def test_of_a_disturbed_roof():
     roofline.configure()
     with pytest.warns(roofline.RooflineWarning, match=r"; the option refresh measures again$"):
         roofline.peak("fp32", threads=1)
+
+
+def test_of_the_warnings_that_an_analysis_keeps():
+    code = "for (int i = 0; i < 8; ++i) y[i] = y[i] * 0.5 + 1;"
+    analyze(code, count_only=True, traffic="off")
+    for path in Path("cache").glob("*.json"):
+        cached = json.loads(path.read_text())
+        for roof in cached.get("compute", []):
+            roof["disturbed"] = True
+        path.write_text(json.dumps(cached))
+    roofline.configure()
+    with pytest.warns(roofline.RooflineWarning):
+        analysis = analyze(code, count_only=True, traffic="off")
+    kept = json.loads(analysis.json)["warnings"]
+    assert any(text.endswith("; the option refresh measures again") for text in kept)
