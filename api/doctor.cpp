@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <sstream>
 
+#include "api/analyze.hpp"
+#include "api/compile.hpp"
 #include "api/compiler_command.hpp"
 #include "api/cuda_toolkit.hpp"
 #include "api/llvm_tools.hpp"
@@ -17,6 +19,7 @@
 #include "roofline/error.hpp"
 #include "roofline/formats/files.hpp"
 #include "roofline/reports/text.hpp"
+#include "targets/cuda/activity_names.hpp"
 
 namespace roofline::api {
 namespace {
@@ -32,9 +35,6 @@ constexpr double kOperations = 2000;
 constexpr std::string_view kCProgram = R"(#include <stdlib.h>
 #ifdef _OPENMP
 #include <omp.h>
-
-#include "targets/cuda/activity_names.hpp"
-#include "api/analyze.hpp"
 #endif
 double a[1000];
 int main(void) {
@@ -99,6 +99,7 @@ void with_remedy(std::string_view remedy, const Step& step) {
 std::string try_installation(const Installation& installation) {
   std::vector<fs::path> parts = {installation.probe_child,
                                  installation.kernel_child,
+                                 installation.agent,
                                  installation.runtime,
                                  installation.activity_hook,
                                  installation.headers / "roofline/annotate.h",

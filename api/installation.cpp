@@ -63,6 +63,7 @@ Installation installation_at(const fs::path& prefix) {
           .headers = prefix / "include",
           .probe_child = parts / "roofline-probe",
           .kernel_child = parts / "roofline-kernel",
+          .agent = parts / "roofline-agent",
           .activity_hook = parts / "libroofline_activity_hook.so",
           .cuda_headers = parts / "include",
           .cuda = prefix / "cuda-tools/packages/nvidia/cu13",

@@ -19,6 +19,7 @@ struct Installation {
   std::filesystem::path headers;
   std::filesystem::path probe_child;
   std::filesystem::path kernel_child;
+  std::filesystem::path agent;
   std::filesystem::path activity_hook;
   std::filesystem::path cuda_headers;
   std::filesystem::path cuda;  ///< A toolkit of last resort, which a checkout may have.

@@ -109,7 +109,7 @@ std::optional<Result> Job::run(AnalyzeRequest request, const Context& context) {
   document["rank"] = whereabouts();
   meeting_.post(kResult, to_text(document, -1));
 
-  const bool is_stopped = context.interrupts != nullptr && context.interrupts->count > 0;
+  const bool is_stopped = was_interrupted(context.interrupts);
   const bool has_failed = exit_status_ != 0 && !is_stopped;
   std::optional<Attendance> attendance =
       meeting_.await(kResult, has_failed ? std::optional(kPatienceAfterFailure) : std::nullopt);

@@ -92,10 +92,6 @@ void Meeting::post(std::string_view topic, const std::string& text) const {
   write_file(file_of(member_.rank, topic), text);
 }
 
-bool Meeting::is_interrupted() const {
-  return interrupts_ != nullptr && interrupts_->count > 0;
-}
-
 bool Meeting::has_ended() const {
   std::error_code error;
   return !fs::exists(file_of(member_.rank, kHere), error) && !error;
@@ -122,7 +118,7 @@ bool Meeting::is_alive(int rank, Seconds since_last_look) {
 std::optional<Attendance> Meeting::await(std::string_view topic, std::optional<Seconds> patience) {
   Seconds left = patience.value_or(Seconds::max());
   for (Seconds gap{0};; left -= gap = pause()) {
-    left = is_interrupted() ? std::min(left, kAfterInterrupt) : left;
+    left = was_interrupted(interrupts_) ? std::min(left, kAfterInterrupt) : left;
     const std::set<fs::path> files = files_in(folder_);
     Attendance found;
     for (int rank = 0; rank < member_.ranks; ++rank) {
@@ -152,7 +148,7 @@ bool Meeting::take_the_chair() {
   const fs::path chair = folder_ / kChair;
   Seconds left = Seconds::max();
   for (Seconds gap{0}; !has_ended() && left > Seconds(0); left -= gap = pause()) {
-    left = is_interrupted() ? std::min(left, kLatestArrival) : left;
+    left = was_interrupted(interrupts_) ? std::min(left, kLatestArrival) : left;
     std::error_code error;
     fs::path seat = chair;
     fs::create_symlink(std::to_string(member_.rank), seat, error);

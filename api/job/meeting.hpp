@@ -50,7 +50,6 @@ class Meeting {
 
   bool is_alive(int rank, Seconds since_last_look);
   [[nodiscard]] Seconds pause() const;
-  [[nodiscard]] bool is_interrupted() const;
   [[nodiscard]] bool has_ended() const;
 
   std::filesystem::path folder_;

@@ -153,8 +153,7 @@ void place_sums(const Parts& parts, const AnalyzeRequest& request, const Context
       context.observer.warning("the ranks ran on different kinds of device, so they get no roofs");
       return Machine{.target = name, .device = target->device()};
     }
-    return microbench::obtain(name, *target, select_probes(*target, kernels), context.cache,
-                              context.observer);
+    return roofs_for(name, kernels, context);
   });
   if (sums.devices > 1 && are_alike) {
     result.program.device = fmt::format("{} x {}", sums.devices, result.program.device);
@@ -191,7 +190,7 @@ Result whole_job(Parts parts, const Attendance& attendance, const AnalyzeRequest
   Context recording = with_warnings_in(result, context);
   pass_on_warnings(parts, attendance, recording);
   // The launcher is about to kill this process, so the cached roofs must do.
-  if (context.interrupts != nullptr && context.interrupts->count > 0) {
+  if (was_interrupted(context.interrupts)) {
     recording.observer.before_probe = [](const Probe& /*probe*/) { return false; };
   }
   if (request.machine) {

@@ -70,7 +70,7 @@ void Connection::fail(const std::string& cause) {
 void Connection::fail_as_closed() {
   const std::optional<Ending> ending = ending_within(kFarewell);
   const std::string how = ending ? describe(*ending) : "closed its output";
-  if (interrupts_ != nullptr && interrupts_->count > 0) {
+  if (was_interrupted(interrupts_)) {
     fail("interrupted");
   }
   fail(is_established_
@@ -84,7 +84,7 @@ void Connection::wait_until_ready(short event) {
   // Counted, so that the time in which this process was suspended is no silence.
   for (int glances = 0; failure_.empty(); ++glances) {
     const bool is_running = process_->is_running();
-    if (interrupts_ != nullptr && interrupts_->count > 0) {
+    if (was_interrupted(interrupts_)) {
       fail("interrupted");
     }
     if (pollfd ready{.fd = socket_.descriptor(), .events = event};

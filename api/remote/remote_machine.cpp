@@ -86,8 +86,7 @@ class RemoteTarget final : public Target {
 
 RemoteMachine::RemoteMachine(const std::string& launcher, int gpu, const Context& context)
     : connection_(launcher, context.interrupts),
-      sent_(start_agent(connection_,
-                        context.installation.probe_child.parent_path() / "roofline-agent")) {
+      sent_(start_agent(connection_, context.installation.agent)) {
   const Json greeting = ask({{"do", "greet"}, {"gpu", gpu}});
   host_ = greeting.at("host");
   targets_ = greeting.at("targets");

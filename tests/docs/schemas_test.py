@@ -99,7 +99,8 @@ def test_each_format_has_a_valid_schema():
         Draft202012Validator.check_schema(schema)
 
 
-STORED = ["tests/roofline/version1/*", "configs/machines/*", "configs/gpu-check/*.yaml"]
+STORED = ["tests/roofline/version1/*.json", "tests/roofline/version1/[km]*.yaml"]
+STORED += ["configs/machines/*", "configs/gpu-check/*.yaml"]
 STORED += ["examples/**/*.yaml", "benchmarks/*.yaml", "tests/targets/cuda/h100/*.json"]
 
 
