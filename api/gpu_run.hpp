@@ -1,6 +1,7 @@
 // Times the CUDA kernels of a program, and finds their work in further runs.
 #pragma once
 
+#include "api/analyze.hpp"
 #include "api/hardware_counters.hpp"
 #include "api/profile_run.hpp"
 #include "api/temporary_folder.hpp"
