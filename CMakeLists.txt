@@ -19,6 +19,8 @@ endif()
 
 # Designated initialisers leave out the members that keep their defaults.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# GCC takes a source in a batch for a header.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # False alarms inside std::string and std::variant.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
@@ -72,3 +74,12 @@ if(ROOFLINE_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+# Not the runtime: a user's program takes from it only the objects that it needs. Nor the library,
+# whose flattened queries would inline all that they call.
+include(cmake/batches.cmake)
+compile_in_batches(
+  roofline_model roofline_yaml roofline_microbench roofline_cache roofline_profile
+  roofline_machine_code roofline_ptx roofline_imports roofline_plugin roofline_cuda roofline_x86
+  roofline_patching roofline_process roofline_targets roofline_api roofline
+  roofline_test_support unit_tests cuda_stand_in cuda_tests compiler_tests library_tests)

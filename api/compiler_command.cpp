@@ -40,7 +40,7 @@ void expand_response_files(const Words& words, int depth, Words& expanded) {
   }
 }
 
-struct Job {
+struct CompilerJob {
   bool has_input = false;
   bool has_input_to_link = false;  ///< Headers are only precompiled.
   bool stops_before_linking = false;
@@ -50,11 +50,11 @@ struct Job {
   bool asks_for_lto = false;
 };
 
-Job job_of(const Words& arguments) {
+CompilerJob job_of(const Words& arguments) {
   Words words;
   expand_response_files(arguments, 0, words);
   const std::regex debug_level("-g(gdb|lldb|dwarf(-[2-5])?|line-tables-only|mlt|full)?([0-3])?");
-  Job job;
+  CompilerJob job;
   std::string language = "none";
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
@@ -117,7 +117,7 @@ Words lto_flags(Language language, const Installation& installation) {
   return {"-flto=full", "-fno-fat-lto-objects"};
 }
 
-Words compile_flags(Language language, const Job& job, const Installation& installation) {
+Words compile_flags(Language language, const CompilerJob& job, const Installation& installation) {
   Words flags = job.asks_for_lto ? lto_flags(language, installation) : Words{};
   flags.push_back("-fpass-plugin=" + installation.plugin.string());
   // The counters are thread-local, which the default code for programs cannot have in a library.
@@ -162,7 +162,7 @@ Words compiler_command(Language language, Words arguments, const Installation& i
   std::erase_if(arguments, [](const std::string& word) {
     return word.starts_with("-ftree-vectorizer-verbose=") || word.starts_with("-fopt-info");
   });
-  const Job job = job_of(arguments);
+  const CompilerJob job = job_of(arguments);
   if (job.has_input) {
     const Words flags = compile_flags(language, job, installation);
     arguments.insert(std::ranges::find(arguments, "--"), flags.begin(), flags.end());

@@ -18,7 +18,7 @@ constexpr double kFitNoiseSeconds = 2e-9;
 // Two measurements of one roof may be this far apart.
 constexpr double kRoofNoise = 0.05;
 // A kernel with less of its program's time is not judged.
-constexpr double kLeastShare = 0.01;
+constexpr double kLeastComparedShare = 0.01;
 
 struct Estimate {
   double seconds;
@@ -138,7 +138,7 @@ class Judge {
   static bool is_notable(const Kernel* kernel, const Result& result) {
     const Program& program = result.program;
     return kernel != nullptr && (!program.spec.empty() || !program.imported.empty() ||
-                                 seconds_of(kernel) >= kLeastShare * program.seconds);
+                                 seconds_of(kernel) >= kLeastComparedShare * program.seconds);
   }
 
   /// All do but a GPU's, and those that the memory holds back.

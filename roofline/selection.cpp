@@ -87,8 +87,8 @@ PeakQuery widened(const RoofQuery& query, const Device& device) {
 
 /// Keeps the ceilings of one dtype or level whose `word` is the one wanted, or is any.
 template <Word T, class WordOf>
-void narrow(std::vector<Probe>& probes, std::optional<T> wanted, const std::string& subject,
-            const WordOf& word) {
+void keep_wanted(std::vector<Probe>& probes, std::optional<T> wanted, const std::string& subject,
+                 const WordOf& word) {
   if (!wanted) {
     return;
   }
@@ -106,16 +106,17 @@ std::vector<Probe> narrowed(std::vector<Probe> probes, const RoofQuery& query,
   const std::string subject = fmt::format(
       "{} of {}", std::visit([](auto word) { return name(word); }, query.subject), device.name);
   if (std::holds_alternative<Level>(query.subject)) {
-    narrow(probes, query.pattern, subject, [](const Figure& shape) {
+    keep_wanted(probes, query.pattern, subject, [](const Figure& shape) {
       return std::optional(std::get<MemoryCeiling>(shape).pattern);
     });
   } else {
     std::erase_if(probes, [](const Probe& probe) {
       return std::get<ComputeCeiling>(probe.shape).op == Sequence::mix;
     });
-    narrow(probes, query.unit, subject,
-           [](const Figure& shape) { return std::optional(std::get<ComputeCeiling>(shape).unit); });
-    narrow(probes, query.accumulator, subject, [](const Figure& shape) {
+    keep_wanted(probes, query.unit, subject, [](const Figure& shape) {
+      return std::optional(std::get<ComputeCeiling>(shape).unit);
+    });
+    keep_wanted(probes, query.accumulator, subject, [](const Figure& shape) {
       const auto& ceiling = std::get<ComputeCeiling>(shape);
       return ceiling.unit == Unit::matrix ? ceiling.accumulator : std::nullopt;
     });

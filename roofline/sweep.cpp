@@ -9,7 +9,7 @@
 namespace roofline {
 namespace {
 
-constexpr std::size_t kLeastPoints = 3;
+constexpr std::size_t kLeastSizes = 3;
 // The next memory level changes the rate by more than this, and so ends the line.
 constexpr double kMostMisfit = 0.2;
 // A term with a smaller share of every call is lost in the misfit.
@@ -23,7 +23,7 @@ struct Point {
 /// One size may be off, from noise or from a loop's remainder. Near the end, it is the next level.
 CostLine fit_without_outlier(std::vector<CostPoint> costs) {
   const CostLine line = fit_cost_line(costs);
-  if (line.worst_misfit <= kMostMisfit || line.worst_point + kLeastPoints >= costs.size()) {
+  if (line.worst_misfit <= kMostMisfit || line.worst_point + kLeastSizes >= costs.size()) {
     return line;
   }
   costs.erase(costs.begin() + line.worst_point);
@@ -77,7 +77,7 @@ std::optional<SweepFit> fit_sweep(std::span<const Kernel> calls) {
   for (const auto& [work, call] : points) {
     costs.push_back({work, call->time.seconds});
   }
-  for (; costs.size() >= kLeastPoints && costs.front().work < costs.back().work; costs.pop_back()) {
+  for (; costs.size() >= kLeastSizes && costs.front().work < costs.back().work; costs.pop_back()) {
     const CostLine line = fit_without_outlier(costs);
     const double shortest = std::ranges::min(costs, {}, &CostPoint::seconds).seconds;
     if (line.worst_misfit > kMostMisfit || line.fixed_seconds < kLeastShare * shortest) {

@@ -182,7 +182,7 @@ void add_kernels(Imported& imported, std::span<const Line> lines, bool usual_poi
   }
 }
 
-bool is_header(const Record& record) {
+bool is_table_header(const Record& record) {
   std::set<Field> fields;
   for (const std::string& cell : record.cells) {
     if (!cell.empty()) {
@@ -231,7 +231,7 @@ bool take_units(const Line& line, std::span<Title> titles) {
 }  // namespace
 
 std::optional<Imported> read_csv_table(std::string_view text, const Defaults& defaults) {
-  const std::optional<Delimited> table = find_table(text, is_header, limits::kKernels);
+  const std::optional<Delimited> table = find_table(text, is_table_header, limits::kKernels);
   if (!table) {
     return std::nullopt;
   }

@@ -15,12 +15,12 @@ using namespace llvm;
 namespace {
 
 /// `words` are separated by spaces. The first row that matches wins.
-struct Row {
+struct IntrinsicRow {
   StringLiteral words;
   std::optional<Meaning> meaning;
 };
 
-constexpr auto kGeneric = std::to_array<Row>({
+constexpr auto kGeneric = std::to_array<IntrinsicRow>({
     {"fma fmuladd", Meaning{Op::fma, 2}},
     {"fadd fsub add sadd uadd ssub usub", Meaning{Op::add}},
     {"fmul mul smul umul", Meaning{Op::mul}},
@@ -38,7 +38,7 @@ constexpr auto kGeneric = std::to_array<Row>({
 });
 
 // Parts of a name. Complex fp16 products have no row, so they are reported as uncounted.
-constexpr auto kX86Intrinsics = std::to_array<Row>({
+constexpr auto kX86Intrinsics = std::to_array<IntrinsicRow>({
     {".cph .csh", std::nullopt},
     {"pmadd.ub.sw pmaddubs.w", Meaning{Op::dot, 4, DType::int8}},
     {"pmadd.wd pmaddw.d vpdpw", Meaning{Op::dot, 4, DType::int16}},
@@ -89,8 +89,8 @@ bool lists_variant(StringRef words, StringRef word, StringRef suffixes) {
 }
 
 template <class Matches>
-std::optional<Meaning> first_match(std::span<const Row> rows, const Matches& matches) {
-  for (const Row& row : rows) {
+std::optional<Meaning> first_match(std::span<const IntrinsicRow> rows, const Matches& matches) {
+  for (const IntrinsicRow& row : rows) {
     if (any_of(split(row.words, ' '), matches)) {
       return row.meaning;
     }

@@ -9,8 +9,6 @@
 namespace roofline::ptx {
 namespace {
 
-using Kind = Item::Kind;
-
 struct ArithmeticRow {
   std::string_view opcodes;
   Op op;
@@ -56,7 +54,7 @@ class Classifier {
     tallies_.clear();
     if (!instruction.is(kWithoutWork) && !computes() && !moves() && !multiplies_matrices() &&
         !calls()) {
-      tallies_.push_back({{.kind = Kind::uncounted, .name = instruction.spelling()}});
+      tallies_.push_back({{.kind = Item::Kind::uncounted, .name = instruction.spelling()}});
     }
     return tallies_;
   }
@@ -71,14 +69,14 @@ class Classifier {
 
   void add_product(std::optional<DType> dtype, std::int64_t each) {
     if (dtype) {
-      tallies_.push_back({{.kind = Kind::product, .operation = {*dtype}}, each});
+      tallies_.push_back({{.kind = Item::Kind::product, .operation = {*dtype}}, each});
     }
   }
 
   bool computes() {
     const Type& type = at_->type();
     if (at_->is(kMathFunctions)) {
-      tallies_.push_back({{.kind = Kind::math_call, .name = at_->opcode}, type.lanes});
+      tallies_.push_back({{.kind = Item::Kind::math_call, .name = at_->opcode}, type.lanes});
     } else if (at_->is("dp4a dp2a")) {
       const bool four = at_->opcode == "dp4a";
       tallies_.push_back(
@@ -103,7 +101,7 @@ class Classifier {
   }
 
   /// Local, constant and parameter memory are no level of the model.
-  void add_bytes(Kind kind, Space space, Tally tally) {
+  void add_bytes(Item::Kind kind, Space space, Tally tally) {
     const Operand& base = at_->address().parts.front();
     if (space == Space::generic && base.kind == Operand::Kind::variable) {
       space = module_->variables[base.index].space;
@@ -144,8 +142,8 @@ class Classifier {
         read = sized_by(more);
       }
     }
-    add_bytes(Kind::bytes_read, at_->space(1), read);
-    add_bytes(Kind::bytes_written, at_->space(0), written);
+    add_bytes(Item::Kind::bytes_read, at_->space(1), read);
+    add_bytes(Item::Kind::bytes_written, at_->space(0), written);
     return true;
   }
 
@@ -158,15 +156,17 @@ class Classifier {
     }
     if (const std::optional<MatrixTile> tile = matrix_tile(*at_)) {
       tally.each = tile->runs * tile->run_bytes() / kWarpThreads;
-      add_bytes(at_->has("load") ? Kind::bytes_read : Kind::bytes_written, space, tally);
+      add_bytes(at_->has("load") ? Item::Kind::bytes_read : Item::Kind::bytes_written, space,
+                tally);
     } else if (const int matrices = matrices_moved(*at_)) {
-      add_bytes(at_->opcode == "ldmatrix" ? Kind::bytes_read : Kind::bytes_written, Space::shared,
-                {.each = 4 * matrices});
+      add_bytes(at_->opcode == "ldmatrix" ? Item::Kind::bytes_read : Item::Kind::bytes_written,
+                Space::shared, {.each = 4 * matrices});
     } else if (at_->is("ld ldu st") && !at_->types.empty()) {
-      add_bytes(at_->opcode == "st" ? Kind::bytes_written : Kind::bytes_read, space, tally);
+      add_bytes(at_->opcode == "st" ? Item::Kind::bytes_written : Item::Kind::bytes_read, space,
+                tally);
     } else if (at_->is("atom red") && !at_->types.empty()) {
-      add_bytes(Kind::bytes_read, space, tally);
-      add_bytes(Kind::bytes_written, space, tally);
+      add_bytes(Item::Kind::bytes_read, space, tally);
+      add_bytes(Item::Kind::bytes_written, space, tally);
       add_operation(at_->type(), Op::add,
                     at_->has("add") || at_->has("inc") || at_->has("dec") ? length : 0);
     } else {
@@ -179,8 +179,8 @@ class Classifier {
     const std::optional<MatrixProduct> product = matrix_product(*at_);
     if (product) {
       tallies_.push_back({{.operation = product->kind}, product->ops_per_thread});
-      tallies_.push_back(
-          {{.kind = Kind::bytes_read, .level = Level::shared}, product->shared_bytes_per_thread});
+      tallies_.push_back({{.kind = Item::Kind::bytes_read, .level = Level::shared},
+                          product->shared_bytes_per_thread});
     }
     return product || (at_->opcode == "wgmma" && !at_->has("mma_async"));
   }
@@ -188,7 +188,8 @@ class Classifier {
   bool calls() {
     if (at_->opcode == "call" && call_target(*at_).kind == Operand::Kind::name &&
         module_->callee(*at_) == nullptr) {
-      tallies_.push_back({{.kind = Kind::call, .name = function_name(call_target(*at_).name)}});
+      tallies_.push_back(
+          {{.kind = Item::Kind::call, .name = function_name(call_target(*at_).name)}});
     }
     return at_->opcode == "call";
   }
@@ -207,28 +208,28 @@ void add(Workload& work, const Item& item, double amount) {
     return;
   }
   switch (item.kind) {
-    case Kind::operation:
+    case Item::Kind::operation:
       work.operations[item.operation] += amount;
       break;
-    case Kind::product:
+    case Item::Kind::product:
       work.product_ops[item.operation.dtype] += amount;
       break;
-    case Kind::bytes_read:
+    case Item::Kind::bytes_read:
       work.bytes[item.level].read += amount;
       break;
-    case Kind::bytes_written:
+    case Item::Kind::bytes_written:
       work.bytes[item.level].written += amount;
       break;
-    case Kind::math_call:
+    case Item::Kind::math_call:
       work.math_calls[item.name] += amount;
       break;
-    case Kind::call:
+    case Item::Kind::call:
       work.uncounted_calls[item.name] += amount;
       break;
-    case Kind::uncounted:
+    case Item::Kind::uncounted:
       work.uncounted_instructions[item.name] += amount;
       break;
-    case Kind::launch:
+    case Item::Kind::launch:
       break;
   }
 }

@@ -60,8 +60,8 @@ void add_evidence(Row& row, const Evidence& evidence, double best, const std::st
                          evidence.samples ? samples_of(evidence) : "-"});
 }
 
-std::string compute_table(const Machine& machine, const std::optional<Machine>& datasheet,
-                          const Terminal& terminal) {
+std::string gpu_compute_table(const Machine& machine, const std::optional<Machine>& datasheet,
+                              const Terminal& terminal) {
   std::vector<Row> rows;
   for (const ComputeCeiling& roof : machine.compute) {
     const std::string rate =
@@ -83,8 +83,8 @@ std::string compute_table(const Machine& machine, const std::optional<Machine>& 
   return table_of(columns, rows, terminal);
 }
 
-std::string memory_table(const Machine& machine, const std::optional<Machine>& datasheet,
-                         const Terminal& terminal) {
+std::string gpu_memory_table(const Machine& machine, const std::optional<Machine>& datasheet,
+                             const Terminal& terminal) {
   std::vector<Row> rows;
   for (const MemoryCeiling& roof : machine.memory) {
     Row& row =
@@ -138,8 +138,8 @@ std::vector<std::string> notes_on(const Machine& machine) {
 
 std::string gpu_tables(const Machine& machine, const std::optional<Machine>& datasheet,
                        const Terminal& terminal) {
-  std::string text =
-      compute_table(machine, datasheet, terminal) + memory_table(machine, datasheet, terminal);
+  std::string text = gpu_compute_table(machine, datasheet, terminal) +
+                     gpu_memory_table(machine, datasheet, terminal);
   text += machine.overheads.empty() ? "" : "\n";
   for (const Overhead& overhead : machine.overheads) {
     text +=

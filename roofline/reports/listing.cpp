@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t kMostRows = 20;
 // A kernel is listed if it has this share of the program's time, or of its work.
-constexpr double kLeastShare = 0.005;
+constexpr double kLeastListedShare = 0.005;
 
 std::string error_cell(const Timing& time) {
   if (too_short(time) || (time.seconds_error == 0 && !time.spread)) {
@@ -64,8 +64,8 @@ std::vector<Listed> choose_rows(const Result& result) {
     std::erase_if(chosen, [&](const PlacedKernel* entry) {
       const Timing& time = entry->kernel.time;
       return result.program.imported.empty() &&
-             (too_short(time) || time.seconds < kLeastShare * seconds) &&
-             size_of(entry->kernel.work) <= kLeastShare * size;
+             (too_short(time) || time.seconds < kLeastListedShare * seconds) &&
+             size_of(entry->kernel.work) <= kLeastListedShare * size;
     });
     std::ranges::stable_sort(chosen, std::greater{},
                              [](const PlacedKernel* entry) { return entry->kernel.time.seconds; });

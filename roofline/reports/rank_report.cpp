@@ -13,7 +13,7 @@ constexpr int kMostKernels = 4;
 constexpr int kMostRanks = 16;
 constexpr int kLongestTitle = 16;
 
-struct Line {
+struct RankLine {
   const Rank* rank;
   std::vector<double> seconds;  ///< In each kernel.
 };
@@ -34,9 +34,9 @@ Table rank_table(const std::vector<Listed>& listed, const Result& result) {
          .right_aligned = true,
          .drop_order = 1 + kMostKernels - i});
   }
-  std::vector<Line> lines;
+  std::vector<RankLine> lines;
   for (const Rank& rank : result.ranks) {
-    Line& line = lines.emplace_back(Line{&rank, std::vector<double>(keys.size())});
+    RankLine& line = lines.emplace_back(RankLine{&rank, std::vector<double>(keys.size())});
     for (const Kernel& kernel : rank.kernels) {
       if (const auto key = std::ranges::find(keys, key_of(kernel)); key != keys.end()) {
         line.seconds[key - keys.begin()] += kernel.time.seconds;
@@ -44,11 +44,11 @@ Table rank_table(const std::vector<Listed>& listed, const Result& result) {
     }
   }
   if (lines.size() > kMostRanks) {
-    std::ranges::stable_sort(lines, {}, [](const Line& line) {
+    std::ranges::stable_sort(lines, {}, [](const RankLine& line) {
       return std::accumulate(line.seconds.begin(), line.seconds.end(), 0.0);
     });
     lines.erase(lines.begin() + (kMostRanks / 2), lines.end() - (kMostRanks / 2));
-    std::ranges::sort(lines, {}, &Line::rank);
+    std::ranges::sort(lines, {}, &RankLine::rank);
   }
   for (const auto& [rank, seconds] : lines) {
     Row& row = table.rows.emplace_back(

@@ -11,7 +11,7 @@
 namespace roofline {
 namespace {
 
-constexpr std::size_t kMostRows = 40;
+constexpr std::size_t kMostRegions = 40;
 
 /// The longest ones, each still after its parent.
 std::vector<const PlacedRegion*> choose_regions(const Result& result) {
@@ -23,7 +23,7 @@ std::vector<const PlacedRegion*> choose_regions(const Result& result) {
   std::ranges::stable_sort(chosen, std::greater{}, [](const PlacedRegion* entry) {
     return entry->region.whole.time.seconds;
   });
-  chosen.resize(std::min(chosen.size(), kMostRows));
+  chosen.resize(std::min(chosen.size(), kMostRegions));
   std::ranges::sort(chosen);
   return chosen;
 }

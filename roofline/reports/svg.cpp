@@ -67,7 +67,7 @@ std::string tick_of(double power_of_ten) {
   return power > 4 || power < -3 ? fmt::format("1e{}", power) : fmt::format("{:g}", power_of_ten);
 }
 
-struct Axis {
+struct DrawnAxis {
   double low = HUGE_VAL;
   double high = 0;
   double start = 0;
@@ -337,8 +337,8 @@ class Panel {
   std::vector<const PlotRoof*> flats_;
   std::vector<const PlotRoof*> slopes_;
   std::vector<const PlotPoint*> points_;
-  Axis x_;
-  Axis y_;
+  DrawnAxis x_;
+  DrawnAxis y_;
   std::vector<Box> taken_;
   std::string svg_;
 };

@@ -11,14 +11,13 @@ namespace {
 // Where the instruction takes every issue slot, the loop's own three then cost 1.2%. From 256
 // on, ptxas leaves the loop through a call on sm_80 to sm_89.
 constexpr int kInstructionsPerTrip = 240;
-constexpr int kTrialTrips = 2;
 
 // The rows of `first`.
 constexpr int kFactorRow = 0;
 constexpr int kAddendRow = 1;
 constexpr int kChainsRow = 2;
 
-struct Shape {
+struct CoreShape {
   int chains;
   bool constant_factor;  ///< It then takes no register port.
 };
@@ -41,7 +40,7 @@ double next_value(const Instruction& instruction, double x, double a, double b) 
   return static_cast<std::int32_t>(sum);
 }
 
-Trial trial_of(const Instruction& instruction, Shape shape) {
+Trial trial_of(const Instruction& instruction, CoreShape shape) {
   const int lanes = instruction.tile.n;
   const std::size_t row_size = kBlockThreads * lanes;
   Trial trial{.output = instruction.accumulator};
@@ -69,7 +68,7 @@ Trial trial_of(const Instruction& instruction, Shape shape) {
   return trial;
 }
 
-Entry entry_of(const Instruction& instruction, Shape shape) {
+Entry entry_of(const Instruction& instruction, CoreShape shape) {
   const int bits = row(instruction.accumulator).bits * instruction.tile.n;
   const Registers a{"%a", 1, bits};
   const Registers b{"%b", 1, bits};

@@ -12,6 +12,7 @@ namespace roofline::cuda {
 
 inline constexpr int kBlockThreads = 256;
 inline constexpr int kTrialBlocks = 2;
+inline constexpr int kTrialTrips = 2;
 inline constexpr int kVectorBytes = 16;  ///< The widest access of one thread.
 
 /// An SM's cycle counter before its first block and after its last. Both only ever rise from 0.

@@ -8,7 +8,6 @@ namespace roofline::cuda {
 namespace {
 
 constexpr int kStepsPerTrip = 8;
-constexpr int kTrialTrips = 2;
 
 /// No two accumulators have the same operands, so no product can be computed once for both.
 struct Shape {

@@ -18,7 +18,7 @@ constexpr std::array<std::uint32_t, kWords> kMixers = {0x9E3779B1, 0x85EBCA77, 0
                                                        0x27D4EB2F};
 constexpr std::uint32_t kFinite = 0xBFFFFFFF;
 
-struct Shape {
+struct StreamShape {
   Level level;
   std::string_view name;
   int vectors;  ///< Of each array, for each thread and trip.
@@ -27,7 +27,7 @@ struct Shape {
 };
 
 // `cg` passes L1 by, `ca` stays in it, and `cs` marks lines as the first to be evicted.
-constexpr auto kShapes = std::to_array<Shape>({
+constexpr auto kShapes = std::to_array<StreamShape>({
     {Level::l1, "cached", 4, "ld.global.ca"},
     {Level::l1, "cached", 2, "ld.global.ca"},
     {Level::shared, "shared", 4, "ld.volatile.shared"},
@@ -40,7 +40,7 @@ constexpr auto kShapes = std::to_array<Shape>({
     {Level::dram, "streaming", 4, "ld.global.cs", "st.global.cs"},
 });
 
-int tile_bytes(const Shape& shape) {
+int tile_bytes(const StreamShape& shape) {
   return shape.vectors * kBlockThreads * kVectorBytes;
 }
 
@@ -60,7 +60,7 @@ std::uint32_t stored_word(const Trial& trial, Pattern pattern, std::size_t index
                                                static_cast<float>(trial.first.get(index))));
 }
 
-Trial trial_of(const Shape& shape, Pattern pattern) {
+Trial trial_of(const StreamShape& shape, Pattern pattern) {
   Trial trial;
   Arguments& arguments = trial.arguments;
   arguments.constant = std::bit_cast<std::uint32_t>(kScale);
@@ -94,7 +94,7 @@ Trial trial_of(const Shape& shape, Pattern pattern) {
 }
 
 /// The tile moves at run time, so the assembler can hoist no access out of the loop.
-std::string accesses(const Shape& shape, std::string_view array, const Registers& values) {
+std::string accesses(const StreamShape& shape, std::string_view array, const Registers& values) {
   std::string text;
   std::string_view address = "%address";
   if (shape.level == Level::shared) {
@@ -112,7 +112,7 @@ std::string accesses(const Shape& shape, std::string_view array, const Registers
   return text;
 }
 
-Parts parts_of(const Shape& shape, Pattern pattern) {
+Parts parts_of(const StreamShape& shape, Pattern pattern) {
   const PatternRow& mix = row(pattern);
   const Registers x{"%x", mix.reads > 0 ? shape.vectors * kWords : kWords};
   const Registers y{"%y", mix.reads > 1 ? x.count : 0};
@@ -166,7 +166,7 @@ int arrays_of(Pattern pattern) {
 
 std::vector<Entry> stream_entries(Level level, Pattern pattern) {
   std::vector<Entry> entries;
-  for (const Shape& shape : kShapes) {
+  for (const StreamShape& shape : kShapes) {
     if (shape.level == level) {
       const std::string name = fmt::format("{}_{}x16_bytes", shape.name, shape.vectors);
       const double work = tile_bytes(shape) * arrays_of(pattern);

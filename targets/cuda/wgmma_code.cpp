@@ -15,7 +15,6 @@ constexpr int kSliceBytes = 32;
 constexpr int kSlices = kRowBytes / kSliceBytes;
 // More would cost the driver's compiler a second for each probe.
 constexpr int kSweepsPerTrip = 2;
-constexpr int kTrialTrips = 2;
 constexpr int kWarpRows = 16;
 constexpr int kSliceRegisters = 4;
 
