@@ -30,9 +30,6 @@ include_directories(${PROJECT_SOURCE_DIR})
 # The build tree has the layout of an installation: the program finds its parts relative to itself.
 set(ROOFLINE_PARTS lib/roofline)
 set(ROOFLINE_PARTS_DIR ${PROJECT_BINARY_DIR}/${ROOFLINE_PARTS})
-# Whatever the installer's umask, other users can run it.
-set(CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
-    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)

@@ -300,6 +300,8 @@ void prepare_second_run(const AnalyzeRequest& request, const FirstRun& first, Co
   }
   command.time_limit =
       request.job->agree_on_second_run(obstacle, first.counts.seconds, request.traffic);
+  // The job's data in PMIx's shared memory serve only the first MPI_Init. This asks the server.
+  command.environment["PMIX_MCA_gds"] = "hash";
 }
 
 Result analyze(const AnalyzeRequest& request, const Context& context) {

@@ -75,10 +75,14 @@ int main(int count, char** arguments) {
   static const struct {
     const char* name;
     void (*run)(int);
-  } cases[] = {{"integer_sum", integer_sum}, {"axpy", axpy},
-               {"dot", dot},                 {"branchy", branchy},
-               {"histogram", histogram},     {"short_rows", short_rows},
-               {"brief_calls", brief_calls}, {"math_calls", math_calls}};
+  } cases[] = {{"integer_sum", integer_sum},
+               {"axpy", axpy},
+               {"dot", dot},
+               {"branchy", branchy},
+               {"histogram", histogram},
+               {"short_rows", short_rows},
+               {"brief_calls", brief_calls},
+               {"math_calls", math_calls}};
   for (int i = 0; i < kLength; ++i) {
     x[i] = 1.0 / (1 + i);
     words[i] = i * 2654435761U;
@@ -87,7 +91,8 @@ int main(int count, char** arguments) {
     if (count == 1) {
       puts(cases[i].name);
     }
-    for (int pass = 0; count > 1 && strcmp(arguments[1], cases[i].name) == 0 && pass < 500000; ++pass) {
+    for (int pass = 0; count > 1 && strcmp(arguments[1], cases[i].name) == 0 && pass < 500000;
+         ++pass) {
       cases[i].run(length);
     }
   }

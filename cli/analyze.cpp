@@ -137,6 +137,9 @@ int run_analyze(const AnalyzeOptions& options, const SharedOptions& shared,
     result = api::analyze_spec(request, where_to_measure(shared, options.device, context));
   } else if (const std::optional<api::Membership> member = api::own_membership()) {
     const api::AnalyzeRequest request = program_request(options, shared, machine, view);
+    if (request.runs > 1) {
+      throw UsageError("--repeat does not go with a job of several ranks; start the job again");
+    }
     job.emplace(*member, shared.outputs.empty() ? kDefaultOutput : shared.outputs.front(),
                 context.interrupts);
     std::optional<Result> whole = job->run(request, context);

@@ -9,3 +9,6 @@ else()
   include(${CMAKE_CURRENT_LIST_DIR}/bundle_libraries.cmake)
   roofline_bundle_libraries(${prefix})
 endif()
+
+# Whatever the packer's umask, all users can run it.
+execute_process(COMMAND chmod -R go+rX ${CPACK_TEMPORARY_DIRECTORY} COMMAND_ERROR_IS_FATAL ANY)

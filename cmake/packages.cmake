@@ -13,7 +13,6 @@ string(JOIN "\n" CPACK_PACKAGE_DESCRIPTION
   "It counts the operations and bytes of a CUDA kernel or of a program's loops,"
   "measures the machine's roofs, and places each kernel under them. It needs no"
   "hardware counters and no root.")
-set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS ${CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS})
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/finish_package.cmake)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)

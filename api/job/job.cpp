@@ -94,9 +94,6 @@ Device Job::caches(const AnalyzeRequest& request, const Context& context) const 
 }
 
 std::optional<Result> Job::run(AnalyzeRequest request, const Context& context) {
-  if (request.runs > 1) {
-    throw UsageError("--repeat does not go with a job of several ranks; start the job again");
-  }
   request.job = this;
   // The warnings are in the result, and are given once for all ranks.
   Context quiet = context;

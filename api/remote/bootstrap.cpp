@@ -109,13 +109,14 @@ Libraries start_agent(Connection& connection, const fs::path& agent) {
       connection.fail("the launcher starts several processes; have it start one, as with -n1");
     }
   };
+  // The small files go first: they fit in the pipe, whoever is at its other end.
+  for (const std::string_view role : {kServeRole, kProbeRole, kKernelRole}) {
+    put(role, std::istringstream(std::string(kStarter)), kStarter.size());
+  }
   Libraries files = libraries;
   files.insert({{"agent", agent}, {"loader", kLoader}});
   for (const auto& [name, path] : files) {
     put(name, std::ifstream(path), file_size(path));
-  }
-  for (const std::string_view role : {kServeRole, kProbeRole, kKernelRole}) {
-    put(role, std::istringstream(std::string(kStarter)), kStarter.size());
   }
   connection.send("0\n");
   return libraries;

@@ -122,9 +122,10 @@ Workload read_work(const Json& json) {
   work.operations = counts_at(counts, "operations");
   work.origin =
       work.declared_ops.empty() ? field_or<Origin>(origins, "ops", work.origin) : work.origin;
+  const auto totals = amounts_at<DType>(counts, "ops");
   if (!counts.contains("operations") && !has_declared(work)) {
     // Totals alone do not say which unit did them.
-    work.declared_ops = amounts_at<DType>(counts, "ops");
+    work.declared_ops = totals;
     work.declared_threads = optional_field<int>(json, "threads");
     work.origin = work.traffic_origin = Origin::declared;
   }

@@ -31,6 +31,7 @@ def test_what_the_tests_need_works_and_it_leaves_nothing(command, build, tmp_pat
     (tmp_path / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
     monkeypatch.setenv("LD_LIBRARY_PATH", str(build / "tests/stand_in"))
+    monkeypatch.setenv("STAND_IN_GPUS", "hopper")
     done = command("doctor")
     found = findings(done.stdout)
     for subject in ["installation", "temporary folder", "peak cache", "x86 peaks", "cuda peaks",

@@ -32,7 +32,7 @@ def user(root, build):
 
 @pytest.fixture(scope="module")
 def prefix(build, user):
-    run("cmake", "--install", build, "--prefix", user.top / "first", umask=0o077)
+    run("cmake", "--install", build, "--prefix", user.top / "first", umask=0o022)
     return (user.top / "first").rename(user.top / "opt, déjà vu")
 
 

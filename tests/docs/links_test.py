@@ -6,7 +6,9 @@ from urllib.parse import unquote, urlsplit
 
 from markdown_it import MarkdownIt
 
-FOLDERS = "api|benchmarks|cli|configs|docs|examples|features|microbench|roofline|scripts|targets|tests"
+FOLDERS = (
+    "api|benchmarks|cli|configs|docs|examples|features|microbench|roofline|scripts|targets|tests"
+)
 
 
 def tokens_of(page):

@@ -160,7 +160,8 @@ def test_specs(written, spec, sizes, options, key):
 def test_import(written):
     profile = ROOT / "tests/targets/cuda/h100/ncu-roofline.csv"
     assert written("import", profile)["kernels"][0]["seconds"] > 0
-    Path("rates.csv").write_text(profile.read_text().replace("gpu__time_duration", "gpu__other"))
+    totals = r'(\.sum|gpu__time_duration\.avg|sm__cycles_elapsed\.avg)"'
+    Path("rates.csv").write_text(re.sub(totals, r'\1.other"', profile.read_text()))
     assert "per_second" in written("import", "rates.csv")["kernels"][0]
     Path("table.csv").write_text("name,dtype,flops,unit,threads\nk,fp32,1e9,vector,1\n")
     result = written("import", "table.csv", "--machine", "h100-sxm")
