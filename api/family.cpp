@@ -15,6 +15,7 @@
 #include <cerrno>
 #include <charconv>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 #include <random>
 
@@ -27,7 +28,7 @@ namespace {
 /// Only our own user's environments can be read, and that of a process which has ended is empty.
 bool has_variable(pid_t process, std::string_view variable) {
   std::array<char, 32> path{};
-  fmt::format_to_n(path.data(), path.size() - 1, "/proc/{}/environ", process);
+  std::snprintf(path.data(), path.size(), "/proc/%d/environ", process);
   const int file = open(path.data(), O_RDONLY | O_CLOEXEC);
   if (file < 0) {
     return false;

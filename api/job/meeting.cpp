@@ -154,7 +154,8 @@ bool Meeting::take_the_chair() {
     fs::create_symlink(std::to_string(member_.rank), seat, error);
     // Each holder's successor has a link of another name, so that only one can take over.
     while (error == std::errc::file_exists) {
-      const int holder = std::atoi(fs::read_symlink(seat, error).c_str());
+      const auto holder =
+          static_cast<int>(std::strtol(fs::read_symlink(seat, error).c_str(), nullptr, 10));
       if (error || is_alive(holder, gap)) {
         error = std::make_error_code(std::errc::device_or_resource_busy);
       } else {

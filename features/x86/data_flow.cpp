@@ -2,6 +2,7 @@
 #include "features/x86/data_flow.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "features/x86/mnemonics.hpp"
@@ -162,12 +163,12 @@ std::set<Address> instructions_on_data(const FlowGraph& graph) {
   std::set<Address> found = from_data(steps, edges);
   for (std::size_t block = 0; block < steps.size(); ++block) {
     Uses uses = on_leaving(block);
-    for (auto step = steps[block].rbegin(); step != steps[block].rend(); ++step) {
-      if ((!step->hands_on && (uses.as_data & step->outputs) == 0) ||
-          (uses.as_address & step->outputs) != 0) {
-        found.erase(step->address);
+    for (const auto& step : std::views::reverse(steps[block])) {
+      if ((!step.hands_on && (uses.as_data & step.outputs) == 0) ||
+          (uses.as_address & step.outputs) != 0) {
+        found.erase(step.address);
       }
-      uses.go_back_over(*step);
+      uses.go_back_over(step);
     }
   }
   return found;

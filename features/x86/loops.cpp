@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -52,11 +53,11 @@ std::vector<std::vector<int>> cycles_in(const Edges& edges, const std::vector<in
   std::unordered_set<int> taken;
   std::vector<std::vector<int>> cycles;
   const std::vector<int> order = in_finishing_order(edges, blocks);
-  for (auto root = order.rbegin(); root != order.rend(); ++root) {
-    if (!taken.insert(*root).second) {
+  for (const int root : std::views::reverse(order)) {
+    if (!taken.insert(root).second) {
       continue;
     }
-    std::vector<int> members = {*root};
+    std::vector<int> members = {root};
     for (std::size_t i = 0; i < members.size(); ++i) {
       for (const int from : predecessors[members[i]]) {
         if (taken.insert(from).second) {
@@ -64,7 +65,7 @@ std::vector<std::vector<int>> cycles_in(const Edges& edges, const std::vector<in
         }
       }
     }
-    if (members.size() > 1 || std::ranges::count(edges[*root], *root) > 0) {
+    if (members.size() > 1 || std::ranges::count(edges[root], root) > 0) {
       std::ranges::sort(members);
       cycles.push_back(std::move(members));
     }

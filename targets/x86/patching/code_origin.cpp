@@ -41,9 +41,9 @@ std::string shape_of(const machine_code::FlowGraph& graph) {
   return shape;
 }
 
-KernelId enter(Kernel kernel, const std::string& identity, profile::Kernels& names) {
+KernelId enter(const Kernel& kernel, const std::string& identity, profile::Kernels& names) {
   const KernelId id = (std::hash<std::string>()(identity) >> 1U) & abi::kIdMask;
-  names.try_emplace(id, std::move(kernel));
+  names.try_emplace(id, kernel);
   return id;
 }
 

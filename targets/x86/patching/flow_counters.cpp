@@ -2,6 +2,7 @@
 #include "targets/x86/patching/flow_counters.hpp"
 
 #include <queue>
+#include <ranges>
 
 namespace roofline::x86 {
 
@@ -53,8 +54,7 @@ std::vector<std::int64_t> FlowCounters::passes(const std::uint64_t* counters,
       settle(arc, static_cast<std::int64_t>(counters[counter_of_[arc]]));
     }
   }
-  for (auto branch = tree_.rbegin(); branch != tree_.rend(); ++branch) {
-    const auto [vertex, arc] = *branch;
+  for (const auto& [vertex, arc] : std::views::reverse(tree_)) {
     settle(arc, arcs_[arc].from == vertex ? surplus[vertex] : -surplus[vertex]);
   }
   return passes;

@@ -157,11 +157,10 @@ bool Tracer::take_events() {
 void Tracer::take_event(pid_t id) {
   siginfo_t event{};
   const int ends = id != child_ ? WEXITED : 0;
-  if (waitid(P_PID, id, &event, ends | WSTOPPED | WNOHANG | __WALL) != 0) {
-    threads_.erase(id);
-  } else if (event.si_code == CLD_TRAPPED) {
+  const bool is_gone = waitid(P_PID, id, &event, ends | WSTOPPED | WNOHANG | __WALL) != 0;
+  if (!is_gone && event.si_code == CLD_TRAPPED) {
     handle(id, event.si_status);
-  } else if (event.si_pid != 0) {
+  } else if (is_gone || event.si_pid != 0) {
     threads_.erase(id);
   }
 }

@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cstring>
+#include <ranges>
 
 namespace roofline::testing {
 namespace {
@@ -211,40 +212,43 @@ void RandomCode::statements(int depth) {
   }
 }
 
+Xbyak::Address RandomCode::field(std::size_t offset) const {
+  return ptr[r15 + offset - offsetof(MachineState, memory)];
+}
+
+void RandomCode::exchange(bool loads) {
+  for (int i = 0; i < 8; ++i) {
+    const Xbyak::Address vector = field(offsetof(MachineState, vectors) + (64 * i));
+    const Xbyak::Address mask = field(offsetof(MachineState, masks) + (2 * i));
+    const Xbyak::Xmm own(has_avx512_ ? Xbyak::Operand::ZMM : Xbyak::Operand::YMM, i);
+    if (has_avx2_) {
+      loads ? vmovups(own, vector) : vmovups(vector, own);
+    } else {
+      loads ? movups(Xbyak::Xmm(i), vector) : movups(vector, Xbyak::Xmm(i));
+    }
+    if (has_avx512_) {
+      loads ? kmovw(Xbyak::Opmask(i), mask) : kmovw(mask, Xbyak::Opmask(i));
+    }
+  }
+  for (int i = 0; i < kLoopCounters; ++i) {
+    if (i != rsp.getIdx()) {
+      const Xbyak::Address place = field(offsetof(MachineState, registers) + (8 * i));
+      loads ? mov(Xbyak::Reg64(i), place) : mov(place, Xbyak::Reg64(i));
+    }
+  }
+}
+
+void RandomCode::exchange_red_zone(bool loads) {
+  for (int i = 0; i < 16; ++i) {
+    const Xbyak::Address saved = field(offsetof(MachineState, red_zone) + (8 * i));
+    const Xbyak::Address own = ptr[rsp - (8 * (i + 2))];
+    mov(rax, loads ? saved : own);
+    mov(loads ? own : saved, rax);
+  }
+}
+
 void RandomCode::caller() {
   const std::array kept = {rbx, rbp, r12, r13, r14, r15};
-  const auto field = [&](std::size_t offset) {
-    return ptr[r15 + offset - offsetof(MachineState, memory)];
-  };
-  const auto exchange = [&](bool loads) {
-    for (int i = 0; i < 8; ++i) {
-      const Xbyak::Address vector = field(offsetof(MachineState, vectors) + (64 * i));
-      const Xbyak::Address mask = field(offsetof(MachineState, masks) + (2 * i));
-      const Xbyak::Xmm own(has_avx512_ ? Xbyak::Operand::ZMM : Xbyak::Operand::YMM, i);
-      if (has_avx2_) {
-        loads ? vmovups(own, vector) : vmovups(vector, own);
-      } else {
-        loads ? movups(Xbyak::Xmm(i), vector) : movups(vector, Xbyak::Xmm(i));
-      }
-      if (has_avx512_) {
-        loads ? kmovw(Xbyak::Opmask(i), mask) : kmovw(mask, Xbyak::Opmask(i));
-      }
-    }
-    for (int i = 0; i < kLoopCounters; ++i) {
-      if (i != rsp.getIdx()) {
-        const Xbyak::Address place = field(offsetof(MachineState, registers) + (8 * i));
-        loads ? mov(Xbyak::Reg64(i), place) : mov(place, Xbyak::Reg64(i));
-      }
-    }
-  };
-  const auto exchange_red_zone = [&](bool loads) {
-    for (int i = 0; i < 16; ++i) {
-      const Xbyak::Address saved = field(offsetof(MachineState, red_zone) + (8 * i));
-      const Xbyak::Address own = ptr[rsp - (8 * (i + 2))];
-      mov(rax, loads ? saved : own);
-      mov(loads ? own : saved, rax);
-    }
-  };
   caller_ = getCurr();
   for (const Xbyak::Reg64& own : kept) {
     push(own);
@@ -265,8 +269,8 @@ void RandomCode::caller() {
   exchange_red_zone(false);
   and_(r14, kDefinedFlags);
   mov(field(offsetof(MachineState, flags)), r14);
-  for (auto own = kept.rbegin(); own != kept.rend(); ++own) {
-    pop(*own);
+  for (const Xbyak::Reg64& own : std::views::reverse(kept)) {
+    pop(own);
   }
   if (has_avx2_) {
     vzeroupper();
@@ -286,7 +290,7 @@ void RandomCode::run(MachineState& state) const {
   // Pointers into it end up in registers, so it must have one address.
   static MachineState in_use;
   in_use = state;
-  std::bit_cast<void (*)(MachineState*)>(caller_)(&in_use);
+  reinterpret_cast<void (*)(MachineState*)>(const_cast<std::uint8_t*>(caller_))(&in_use);
   state = in_use;
 }
 

@@ -44,6 +44,9 @@ class RandomCode : public Xbyak::CodeGenerator {
   void statements(int depth);
   void counted_loop(int depth);
   void cases(int depth);
+  [[nodiscard]] Xbyak::Address field(std::size_t offset) const;
+  void exchange(bool loads);
+  void exchange_red_zone(bool loads);
   void caller();
 
   std::mt19937_64 random_;
