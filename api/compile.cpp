@@ -26,9 +26,15 @@ std::string language_of(const fs::path& source) {
   }
   // A capital .C is C++.
   if (!is_among(source.extension().string(), kExtensions) || fs::is_directory(source)) {
-    throw UsageError(fmt::format(
-        "{} is not a C or C++ source file (.c .cpp .cc .cxx); libraries and objects go after --",
-        source.string()));
+    const std::string extension = source.extension();
+    const char* remedy = is_among(extension, ".cu .ptx")
+                             ? "a CUDA kernel needs a kernel spec, and a CUDA program `roofline "
+                               "nvcc` and `roofline run`"
+                         : is_among(extension, ".f .for .f90 .f95 .f03 .f08")
+                             ? "build Fortran with `roofline fc`, and give that to `roofline run`"
+                             : "libraries and objects go after --";
+    throw UsageError(fmt::format("{} is not a C or C++ source file (.c .cpp .cc .cxx); {}",
+                                 source.string(), remedy));
   }
   return source.extension() == ".c" ? "c" : "c++";
 }

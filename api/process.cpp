@@ -39,7 +39,7 @@ std::vector<std::string> environment_with(const std::map<std::string, std::strin
 /// Between `fork` and `exec`, so it may not allocate. A failure goes to `report` as an `errno`.
 [[noreturn]] void become(const Command& command, char** arguments, char** environment, pid_t parent,
                          int report) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  prctl(PR_SET_PDEATHSIG, command.signal_at_our_death);
   if (command.fixes_addresses) {
     personality(personality(0xFFFFFFFF) | ADDR_NO_RANDOMIZE);
   }

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <csignal>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -40,7 +41,8 @@ struct Command {
   const Interrupts* interrupts = nullptr;  ///< The first is passed on, and the second kills.
   std::optional<Seconds> time_limit;       ///< Then it is killed.
   bool fixes_addresses = false;  ///< They are then the same in each run, if the system allows that.
-  std::vector<int> cpus;         ///< The only ones that it may run on. Empty leaves it ours.
+  int signal_at_our_death = SIGKILL;
+  std::vector<int> cpus;  ///< The only ones that it may run on. Empty leaves it ours.
 };
 
 struct Ending {

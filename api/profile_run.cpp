@@ -123,7 +123,9 @@ std::optional<std::string> why_partial(const Ending& ending, const profile::Mapp
     return fmt::format(
         "no counted code ran{}; build the program with roofline cc, c++ or fc, and let it keep its "
         "environment and read /proc",
-        patches ? ", and no other code was found to be hot" : "");
+        patches ? ", and no other code was found to be hot, which takes a thread that computes for "
+                  "some 10 ms"
+                : "");
   }
   if (header.entered && !header.exited) {
     return "the program left through _exit or exec";

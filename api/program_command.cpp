@@ -109,6 +109,9 @@ std::string find_program(const std::string& name) {
 void apply(const ProgramSettings& settings, Command& command) {
   if (settings.threads) {
     limit_threads(*settings.threads, command);
+    if (!settings.pins_threads) {
+      command.cpus.clear();
+    }
   }
   if (!settings.load_buffers.empty()) {
     if (std::error_code ignored; !fs::is_directory(settings.load_buffers, ignored)) {

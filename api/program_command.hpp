@@ -12,6 +12,7 @@ namespace roofline::api {
 
 struct ProgramSettings {
   std::optional<int> threads;
+  bool pins_threads = true;  ///< Not in a job, whose ranks would all choose the same CPUs.
   std::string save_buffers;  ///< Folders; empty for none.
   std::string load_buffers;
 };

@@ -26,7 +26,7 @@ std::vector<std::string> default_outputs() {
   try {
     require_writable(path);
     if (std::filesystem::is_regular_file(path)) {
-      write_file(path + ".old", read_file(path));
+      write_file(path + ".old", read_file(path), std::filesystem::status(path).permissions());
     }
     return {path};
   } catch (const Error& error) {

@@ -13,6 +13,22 @@
 namespace roofline::cli {
 namespace {
 
+/// CLI11's own message would give the limits of the type.
+CLI::Validator from(double least, double most, const std::string& wanted) {
+  const auto check = [=](const std::string& text) {
+    double value = 0;
+    return CLI::detail::lexical_cast(text, value) && value >= least && value <= most
+               ? std::string()
+               : fmt::format("'{}' is not {}", text, wanted);
+  };
+  return {check, ""};
+}
+
+CLI::Validator at_least(int least) {
+  return from(least, std::numeric_limits<int>::max(),
+              fmt::format("a whole number from {} up", least));
+}
+
 void add_outputs(CLI::App& command, SharedOptions& options, const std::string& more_formats = "") {
   command
       .add_option("-o,--output", options.outputs,
@@ -62,29 +78,27 @@ void add_view(CLI::App& command, ViewOptions& options) {
                   "time (the default), gain, efficiency, ops, bytes, intensity or name")
       ->type_name("KEY");
   command.add_option("--top", options.top, "Show the first N kernels")
-      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
+      ->check(at_least(1))
       ->type_name("N");
   command.add_option("--by", options.by, "A row for each loop (the default), function or file")
       ->type_name("loop|function|file");
 }
 
 void add_running(CLI::App& command, AnalyzeOptions& options, const std::string& default_traffic) {
-  const CLI::Range positive(1, std::numeric_limits<int>::max());
-  const auto add_count = [&](const char* name, auto& value, const char* help,
-                             const CLI::Validator& range) {
-    return command.add_option(name, value, help)->check(range.description(""))->type_name("N");
+  const auto add_count = [&](const char* name, auto& value, const char* help, int least) {
+    return command.add_option(name, value, help)->check(at_least(least))->type_name("N");
   };
   command
       .add_option("--traffic", options.traffic,
-                  "Simulate the caches in a second run (default: " + default_traffic + ")")
+                  "Run it a second time, side effects too, to simulate the caches (default: " +
+                      default_traffic + ")")
       ->check(CLI::IsMember({"off", "fast", "exact"}).description(""))
       ->type_name("off|fast|exact");
   add_count("--warmup", options.warm_up_calls,
-            "Leave out the first N calls of each kernel and region",
-            CLI::Range(0, std::numeric_limits<int>::max()));
-  add_count("--repeat", options.runs, "Run N times, and report medians and spreads", positive);
+            "Leave out the first N calls of each kernel and region", 0);
+  add_count("--repeat", options.runs, "Run N times, and report medians and spreads", 1);
   CLI::Option* threads = add_count("--threads", options.settings.threads,
-                                   "Give the program N CPUs, and OpenMP N threads", positive);
+                                   "Give the program N CPUs, and OpenMP N threads", 1);
   command.add_flag("--sequential", options.sequential, "The same as --threads 1")
       ->excludes(threads);
   command.add_flag("--no-patch", options.leaves_code_alone,
@@ -115,7 +129,7 @@ CLI::App* add_analyze(CLI::App& app, AnalyzeOptions& options) {
   command
       ->add_option("--time-limit", options.time_limit,
                    "For each run of a spec's kernel (default: 60)")
-      ->check(CLI::Range(1e-3, 1e7).description(""))
+      ->check(from(1e-3, 1e7, "from 0.001 to 10000000 seconds"))
       ->type_name("SECONDS");
   command->footer(
       "Compiler flags go after --, and follow the defaults -O3 -march=native. A CUDA kernel needs\n"
@@ -272,6 +286,22 @@ void add_commands(CLI::App& app, CommandLine& given) {
   add_compiler(app, "nvcc", "CUDA", "nvcc", "-arch=sm_90 main.cu", "NVCC");
 }
 
+std::string name_the_stray(const CLI::App& app) {
+  const std::string first = app.remaining(/*recurse=*/true).at(0);
+  if (app.get_subcommands().empty() && !first.starts_with('-')) {
+    std::vector<std::string> names;
+    for (const CLI::App* command : app.get_subcommands(/*filter=*/nullptr)) {
+      names.push_back(command->get_name());
+    }
+    return fmt::format("unknown command '{}'; choose from {}", first, fmt::join(names, ", "));
+  }
+  const char* hint = app.got_subcommand("analyze") ? "compiler flags go after --"
+                     : !app.got_subcommand("run")  ? "see --help"
+                     : first == "--launcher"       ? "it is for peaks and kernel specs"
+                                                   : "the program goes after --";
+  return fmt::format("'{}' was not expected; {}", first, hint);
+}
+
 CommandOutline outline_of(const CLI::App& app) {
   CommandOutline command{.name = app.get_name(), .help = app.get_description()};
   for (const CLI::Option* option : app.get_options()) {
@@ -311,7 +341,6 @@ std::optional<CommandLine> parse_command_line(std::vector<std::string> words) {
   CommandLine given;
   add_commands(app, given);
   AnalyzeOptions& analyze = given.analyze;
-  const CLI::App* analyze_command = app.get_subcommand("analyze");
   const CLI::App* run_command = app.get_subcommand("run");
 
   if (const auto dashes = std::ranges::find(words, "--");
@@ -327,12 +356,9 @@ std::optional<CommandLine> parse_command_line(std::vector<std::string> words) {
       app.exit(error);
       return std::nullopt;
     }
-    const bool stray = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
-    const char* hint =
-        run_command->parsed() ? "; the program goes after --" : "; compiler flags go after --";
-    throw UsageError(
-        std::string(error.what()) +
-        (stray && (analyze_command->parsed() || run_command->parsed()) ? hint : "; see --help"));
+    const bool is_stray =
+        dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr && app.remaining_size(true) > 0;
+    throw UsageError(is_stray ? name_the_stray(app) : std::string(error.what()) + "; see --help");
   }
   if (run_command->parsed() && analyze.command.empty()) {
     throw UsageError("a program is needed, as in: roofline run -- ./program ARGS");

@@ -26,6 +26,13 @@ void catch_interrupts() {
       sigaction(signal, &action, nullptr);
     }
   }
+  // A closed pipe or a limit on files must fail one write, and not end us before the result is
+  // saved. Unlike SIG_IGN, a handler does not pass to the programs that we start.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) {
+    if (std::signal(signal, [](int /*signal*/) {}) == SIG_IGN) {
+      static_cast<void>(std::signal(signal, SIG_IGN));
+    }
+  }
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
 }
 

@@ -88,6 +88,9 @@ int main(int count, char** words) {
   } catch (const roofline::UsageError& error) {
     say(error.what());
     return kWrongUsage;
+  } catch (const std::bad_alloc&) {
+    say("out of memory; a file takes up to 20 times its size while it is read");
+    return kFailed;
   } catch (const std::exception& error) {
     say(error.what());
     return unless_interrupted(kFailed);

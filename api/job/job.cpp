@@ -22,8 +22,11 @@ constexpr std::string_view kVote = "vote";
 // So that a rank's result opens as any other, if the job is killed before they are joined.
 constexpr std::string_view kResult = "json";
 
-// The others may be waiting for a rank that failed, and the launcher only stops them once it exits.
-constexpr Seconds kPatienceAfterFailure{2};
+// The others may be waiting for a rank whose program has left, even with status 0, and the launcher
+// only stops them once it exits.
+constexpr Seconds kPatience{2};
+// Time for the launcher, and for ranks that end apart.
+constexpr Seconds kLeastLimit{10};
 
 fs::path meeting_place(const Membership& member, const fs::path& output) {
   const auto name = static_cast<std::uint32_t>(std::hash<std::string>()(member.job));
@@ -41,11 +44,10 @@ Job::Job(const Membership& member, const fs::path& output, const Interrupts* int
     : member_(member), meeting_(meeting_place(member, output), member, interrupts) {}
 
 void Job::vote(const std::optional<std::string>& obstacle, double seconds) {
-  if (!std::exchange(has_voted_, true)) {
-    Json vote = whereabouts();
-    vote.update({{"obstacle", or_null(obstacle)}, {"seconds", seconds}});
-    meeting_.post(kVote, to_text(vote));
-  }
+  Json vote = whereabouts();
+  vote.update({{"obstacle", or_null(obstacle)}, {"seconds", seconds}});
+  meeting_.post(kVote, to_text(vote));
+  has_voted_ = true;
 }
 
 Seconds Job::agree_on_second_run(const std::optional<std::string>& obstacle, double first_seconds,
@@ -54,7 +56,11 @@ Seconds Job::agree_on_second_run(const std::optional<std::string>& obstacle, dou
   if (obstacle) {
     throw Error(*obstacle);
   }
-  const std::optional<Attendance> voters = meeting_.await(kVote);
+  const std::optional<Attendance> voters =
+      meeting_.await(kVote, kLeastLimit + Seconds(first_seconds));
+  if (voters && !voters->busy.empty()) {
+    vote("the program ended long before that of other ranks", first_seconds);
+  }
   if (!voters || std::ssize(voters->posted) < member_.ranks) {
     throw Error("not all ranks are there for a second run");
   }
@@ -69,9 +75,8 @@ Seconds Job::agree_on_second_run(const std::optional<std::string>& obstacle, dou
       ++node_ranks_;
     }
   }
-  // Over twice the worst slowdowns that are known, and time for the launcher.
-  constexpr double kLeastSeconds = 10;
-  return Seconds(kLeastSeconds + ((traffic == Traffic::exact ? 200 : 30) * first_seconds));
+  // Over twice the worst slowdowns that are known.
+  return kLeastLimit + Seconds((traffic == Traffic::exact ? 200 : 30) * first_seconds);
 }
 
 Device Job::caches(const AnalyzeRequest& request, const Context& context) const {
@@ -95,26 +100,33 @@ Device Job::caches(const AnalyzeRequest& request, const Context& context) const 
 
 std::optional<Result> Job::run(AnalyzeRequest request, const Context& context) {
   request.job = this;
+  request.settings.pins_threads = false;
   // The warnings are in the result, and are given once for all ranks.
   Context quiet = context;
   quiet.observer = {};
   quiet.observer.note = member_.rank == 0 ? context.observer.note : quiet.observer.note;
   const Result own = analyze(request, quiet);
   exit_status_ = own.program.exit_status;
-  vote("the program has no second run", 0);
+  if (!has_voted_) {
+    vote("the program has no second run", 0);
+  }
   Json document = Json::parse(write_result(own));
   document["rank"] = whereabouts();
   meeting_.post(kResult, to_text(document, -1));
 
-  const bool is_stopped = was_interrupted(context.interrupts);
-  const bool has_failed = exit_status_ != 0 && !is_stopped;
-  std::optional<Attendance> attendance =
-      meeting_.await(kResult, has_failed ? std::optional(kPatienceAfterFailure) : std::nullopt);
-  if (attendance && has_failed && !attendance->busy.empty()) {
-    context.observer.warning(fmt::format(
-        "rank {} failed ({}) while others still run; its result waits for theirs in {}",
-        member_.rank, own.program.partial.value_or(fmt::format("status {}", exit_status_)),
-        meeting_.folder().string()));
+  std::optional<Attendance> attendance = meeting_.await(kResult, kPatience);
+  while (attendance && exit_status_ == 0 && attendance->busy.empty() && attendance->more_may_come &&
+         !was_interrupted(context.interrupts)) {
+    attendance = meeting_.await(kResult, kPatience);
+  }
+  // The last to finish saves the result.
+  if (attendance && !attendance->busy.empty() && !was_interrupted(context.interrupts)) {
+    if (exit_status_ != 0) {
+      context.observer.warning(fmt::format(
+          "rank {} failed ({}) while others still run; its result waits for theirs in {}",
+          member_.rank, own.program.partial.value_or(fmt::format("status {}", exit_status_)),
+          meeting_.folder().string()));
+    }
     return std::nullopt;
   }
   if (!attendance || !meeting_.take_the_chair()) {

@@ -115,8 +115,8 @@ bool Meeting::is_alive(int rank, Seconds since_last_look) {
   return in.is_open() && seen.unchanged_for < kDeadAfter;
 }
 
-std::optional<Attendance> Meeting::await(std::string_view topic, std::optional<Seconds> patience) {
-  Seconds left = patience.value_or(Seconds::max());
+std::optional<Attendance> Meeting::await(std::string_view topic, Seconds patience) {
+  Seconds left = patience;
   for (Seconds gap{0};; left -= gap = pause()) {
     left = was_interrupted(interrupts_) ? std::min(left, kAfterInterrupt) : left;
     const std::set<fs::path> files = files_in(folder_);
@@ -136,8 +136,9 @@ std::optional<Attendance> Meeting::await(std::string_view topic, std::optional<S
     if (has_ended()) {
       return std::nullopt;
     }
-    const bool may_come = std::chrono::steady_clock::now() - start_ < kLatestArrival;
-    if (left <= Seconds(0) || (found.busy.empty() && (found.absent.empty() || !may_come))) {
+    found.more_may_come =
+        !found.absent.empty() && std::chrono::steady_clock::now() - start_ < kLatestArrival;
+    if (left <= Seconds(0) || (found.busy.empty() && !found.more_may_come)) {
       return found;
     }
   }

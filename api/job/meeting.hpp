@@ -16,6 +16,7 @@ struct Attendance {
   std::vector<int> busy;    ///< Still at work when the patience ran out.
   std::vector<int> lost;    ///< They left or died without posting.
   std::vector<int> absent;  ///< They never came: they run without roofline, or see another folder.
+  bool more_may_come = false;  ///< Some are absent, and it is still early.
 };
 
 class Meeting {
@@ -33,7 +34,7 @@ class Meeting {
 
   /// Until no living rank has yet to post on the topic. An interrupt leaves it only a moment.
   /// Nothing if the meeting has ended.
-  std::optional<Attendance> await(std::string_view topic, std::optional<Seconds> patience = {});
+  std::optional<Attendance> await(std::string_view topic, Seconds patience);
 
   /// True for one rank, which must `end` the meeting or leave. The others wait for that, and one of
   /// them gets its turn if it leaves or dies.

@@ -68,7 +68,7 @@ void pass_on_warnings(const Parts& parts, const Attendance& attendance, const Co
     }
   }
   if (!attendance.absent.empty()) {
-    warnings["left out; it runs without roofline, or cannot see the folder of the result"] =
+    warnings["left out; it runs without roofline, has another -o, or cannot see that folder"] =
         attendance.absent;
   }
   std::ranges::for_each(by_ranks(warnings), context.observer.warning);

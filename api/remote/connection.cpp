@@ -39,7 +39,9 @@ Connection::Connection(const std::string& launcher, const Interrupts* interrupts
   }
   socket_ = File(ends[0]);
   const File theirs(ends[1]);
-  process_.emplace(Command{.arguments = words, .input = ends[1], .output = ends[1]});
+  // A shell on this machine must get to remove its folder.
+  process_.emplace(Command{
+      .arguments = words, .input = ends[1], .output = ends[1], .signal_at_our_death = SIGTERM});
 }
 
 Connection::~Connection() {

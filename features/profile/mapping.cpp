@@ -20,8 +20,9 @@ Mapping::Mapping(std::uint64_t warm_up_calls, std::uint64_t traced_lines)
     memory = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file_.descriptor(), 0);
   }
   if (memory == MAP_FAILED) {
-    throw Error(
-        fmt::format("cannot make shared memory for the counters: {}", system_message(errno)));
+    throw Error(fmt::format(
+        "cannot make shared memory for the counters: {}; ulimit -v and -f must allow over 1 GiB",
+        system_message(errno)));
   }
   header_ = static_cast<abi::Header*>(memory);
   header_->magic = abi::kMagic;

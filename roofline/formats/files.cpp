@@ -104,7 +104,7 @@ std::string read_file(const fs::path& path) {
   return content;
 }
 
-void write_file(const fs::path& path, std::string_view content) {
+void write_file(const fs::path& path, std::string_view content, fs::perms at_most) {
   if (is_special(path)) {
     if (const int code = write_all(File(::open(path.c_str(), O_WRONLY | O_CLOEXEC)), content)) {
       fail("write", path, code);
@@ -119,7 +119,7 @@ void write_file(const fs::path& path, std::string_view content) {
   // What its owner has made private stays so.
   struct stat old = {};
   const mode_t mode = ::stat(real.c_str(), &old) == 0 ? old.st_mode & 0666 : 0666;
-  int code = write_new(draft, mode, content);
+  int code = write_new(draft, mode & static_cast<mode_t>(at_most), content);
   if (code == 0 && ::rename(draft.c_str(), real.c_str()) != 0) {
     code = errno;
   }

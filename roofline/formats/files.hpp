@@ -13,7 +13,8 @@ std::string read_file(const std::filesystem::path& path);
 
 /// Readers see the old content or the new, never a part. Links are followed, and devices and pipes
 /// are written in place.
-void write_file(const std::filesystem::path& path, std::string_view content);
+void write_file(const std::filesystem::path& path, std::string_view content,
+                std::filesystem::perms at_most = std::filesystem::perms::all);
 
 /// Throws now what `write_file` would throw for a missing or read-only folder.
 void require_writable(const std::filesystem::path& path);

@@ -49,6 +49,23 @@ def test_each_command_has_examples_that_use_real_options(command, commands, offe
                 assert {word for word in words if word.startswith("-")} <= set(options)
 
 
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("peak", "unknown command 'peak'; choose from analyze, run, peaks"),
+        ("run --launcher env -- true", "'--launcher' was not expected; it is for peaks"),
+        ("run --threads all -- true", "--threads: 'all' is not a whole number from 1 up"),
+        ("analyze a.yaml --time-limit 0", "'0' is not from 0.001 to"),
+        ("analyze a.cu", "a CUDA kernel needs a kernel spec"),
+        ("analyze a.f90", "build Fortran with `roofline fc`"),
+    ],
+)
+def test_a_slip_is_put_right(command, words, message):
+    Path("a.cu").touch()
+    Path("a.f90").touch()
+    assert message in command(*words.split(), status=2).stderr
+
+
 def test_a_wrapper_under_its_own_name_leaves_help_to_the_compiler(build):
     assert "clang" in subprocess.check_output([build / "bin/roofline-cc", "--help"], text=True)[:40]
 

@@ -95,6 +95,19 @@ def test_stops_do_not_cut_system_calls_short(profile, hazards):
     assert profile(hazards / "usual", "calls")["text"].startswith(f"{80 << 22}\n")
 
 
+@pytest.mark.parametrize("case", ["transfers", "timeouts", "undumpable"])
+def test_being_traced_does_not_show(profile, hazards, case):
+    # Root could open the memory of any process.
+    powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+    assert profile(hazards / "usual", case, under=powerless)["program"]["exit_status"] == 0
+
+
+def test_a_filter_that_comes_after_the_copy_is_heeded(profile, hazards):
+    result = profile(hazards / "usual", "filtered")
+    assert result["program"]["exit_status"] == 0
+    assert any("filters its own system calls" in warning for warning in result["warnings"])
+
+
 def test_a_library_can_give_way_to_another(profile, hazards):
     for name, sign in [("adds", "+"), ("subtracts", "-")]:
         Path("l.c").write_text(

@@ -112,6 +112,26 @@ def test_a_private_result_stays_private(command):
     assert Path("m.json").stat().st_mode & 0o777 == 0o600
 
 
+def test_so_does_its_backup(command, machine):
+    Path("roofline.json").touch(mode=0o600)
+    command("run", "--machine", machine(), "--", "true")
+    assert Path("roofline.json.old").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_closed_pipe_costs_no_result_and_the_program_keeps_its_sigpipe(build, machine):
+    reading, writing = os.pipe()
+    os.close(reading)
+    words = [build / "bin/roofline", "run", "--machine", machine(), "-o", "a.json", "-o", "b.json"]
+    subprocess.run([*words, "--", "yes"], stdout=writing, stderr=writing)
+    assert "SIGPIPE" in json.loads(Path("b.json").read_text())["partial_reason"]
+
+
+def test_a_limit_on_files_is_named(build):
+    words = ["prlimit", "--fsize=1000000", build / "bin/roofline", "run", "--", "true"]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert (done.returncode, "ulimit -v and -f" in done.stderr) == (1, True)
+
+
 def test_sigkill_among_the_probes_leaves_a_cache_that_serves(start, command):
     process = start(*FEW_PROBES)
     wait_until(lambda: any(Path("cache").glob("*.json")))

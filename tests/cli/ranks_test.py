@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -87,6 +88,7 @@ def test_a_traffic_run_that_hangs_is_given_up(mpirun, machine):
     [
         ("crash", 1, "rank 1: the program was ended by SIGKILL", 6),
         ("abort", 2, "the program was interrupted", 6),
+        ("leave", 1, "the program was interrupted", 6),
         ("kill-roofline", 0, "rank 0: its roofline left no result", 5),
     ],
 )
@@ -98,6 +100,14 @@ def test_a_dead_rank_ends_the_job_and_what_was_counted_is_kept(
     assert done.returncode != 0
     assert cause in result["partial_reason"]
     assert scale_in(result)["ops"] == {"fp64": shares * SHARE}
+
+
+def test_ranks_are_not_pinned_to_the_same_cpu(build, machine):
+    script = "import os; print(len(os.sched_getaffinity(0)), os.environ['OMP_NUM_THREADS'])"
+    ours = [build / "bin/roofline", "run", "--machine", machine(), "--threads", "1"]
+    words = [*MPIRUN, "--bind-to", "none", "-n", "2", *ours, "--", sys.executable, "-c", script]
+    lines = subprocess.check_output(words, text=True, stdin=subprocess.DEVNULL).splitlines()
+    assert lines[:2] == [f"{len(os.sched_getaffinity(0))} 1"] * 2
 
 
 def test_ranks_without_roofline_are_left_out(mpirun, machine, app):

@@ -28,6 +28,7 @@ namespace {
 constexpr long kRestartUnlessCaught = -514;
 constexpr long kEpollPwait2 = 441;
 constexpr int kSyscallBytes = 2;
+constexpr unsigned long long kLongestTransfer = 0x7FFFF000;  // Linux's MAX_RW_COUNT.
 
 // Those of signal(7) that fail after a stop, and have done nothing when they do.
 constexpr auto kRepeatable = std::to_array<long>(
@@ -68,10 +69,15 @@ std::vector<iovec> pieces_of(pid_t thread, const user_regs_struct& call) {
   const auto is_stream = [](const struct stat& file) { return !S_ISREG(file.st_mode); };
   // Such as /dev/zero and /dev/urandom. Other reads may well be short.
   const auto is_endless = [](const struct stat& file) {
-    return S_ISCHR(file.st_mode) && major(file.st_rdev) == 1;
+    return S_ISCHR(file.st_mode) && major(file.st_rdev) == 1 && minor(file.st_rdev) >= 5 &&
+           minor(file.st_rdev) <= 9;
   };
   const auto listed = [&](Address list, std::size_t count) {
     return read_array<iovec>(thread, list, std::min<std::size_t>(count, IOV_MAX));
+  };
+  const auto waits_for_all = [&](std::uint64_t flags) {
+    return (flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
+           is_stream_socket(thread, static_cast<int>(call.rdi));
   };
   const std::vector<iovec> single = {piece_at(call.rsi, call.rdx)};
   switch (call.orig_rax) {
@@ -80,20 +86,34 @@ std::vector<iovec> pieces_of(pid_t thread, const user_regs_struct& call) {
     case SYS_write:
     case SYS_sendto:
       return call.rax < call.rdx && file_is(is_stream) ? single : std::vector<iovec>();
+    case SYS_sendfile:
+      return {piece_at(0, std::min(call.r10, kLongestTransfer))};
+    case SYS_copy_file_range:
+      return {piece_at(0, std::min(call.r8, kLongestTransfer))};
     case SYS_read:
+    case SYS_pread64:
       return call.rax < call.rdx && file_is(is_endless) ? single : std::vector<iovec>();
-    case SYS_recvfrom: {
-      const bool waits = (call.r10 & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL;
-      return waits && is_stream_socket(thread, static_cast<int>(call.rdi)) ? single
-                                                                           : std::vector<iovec>();
-    }
+    case SYS_recvfrom:
+      return waits_for_all(call.r10) ? single : std::vector<iovec>();
     case SYS_writev:
-      return file_is(is_stream) ? listed(call.rsi, call.rdx) : std::vector<iovec>();
+    case SYS_pwritev2:
+      // An offset or flags would be lost on the rest.
+      return (call.orig_rax == SYS_writev || (call.r10 == ~0ULL && call.r9 == 0)) &&
+                     file_is(is_stream)
+                 ? listed(call.rsi, call.rdx)
+                 : std::vector<iovec>();
     case SYS_readv:
+    case SYS_preadv:
+    case SYS_preadv2:
       return file_is(is_endless) ? listed(call.rsi, call.rdx) : std::vector<iovec>();
     case SYS_sendmsg:
+    case SYS_recvmsg:
       for (const msghdr& message : read_array<msghdr>(thread, call.rsi, 1)) {
-        return listed(std::bit_cast<Address>(message.msg_iov), message.msg_iovlen);
+        // Descriptors that come with the rest would be lost.
+        if (call.orig_rax == SYS_sendmsg ||
+            (message.msg_control == nullptr && waits_for_all(call.rdx))) {
+          return listed(std::bit_cast<Address>(message.msg_iov), message.msg_iovlen);
+        }
       }
       return {};
     default:
@@ -101,28 +121,52 @@ std::vector<iovec> pieces_of(pid_t thread, const user_regs_struct& call) {
   }
 }
 
-/// The call for the rest of the piece in which it ended.
-std::optional<user_regs_struct> rest_of(pid_t thread, user_regs_struct call) {
+/// Makes it the call that does the same for one buffer. Returns the register of its length.
+unsigned long long& aim_at(Address start, user_regs_struct& call) {
+  call.rax = call.orig_rax;
+  switch (call.orig_rax) {
+    // The kernel has moved the offsets of these two.
+    case SYS_sendfile:
+      return call.r10;
+    case SYS_copy_file_range:
+      return call.r8;
+    case SYS_getrandom:
+      call.rdi = start;
+      return call.rsi;
+    case SYS_sendmsg:
+    case SYS_recvmsg:
+      call.rax = call.orig_rax == SYS_sendmsg ? SYS_sendto : SYS_recvfrom;
+      call.r10 = call.rdx;
+      call.r8 = call.r9 = 0;
+      break;
+    case SYS_writev:
+    case SYS_pwritev2:
+      call.rax = SYS_write;
+      break;
+    case SYS_readv:
+    case SYS_preadv:
+    case SYS_preadv2:
+      call.rax = SYS_read;
+      break;
+    default:
+      break;
+  }
+  call.rsi = start;
+  return call.rdx;
+}
+
+/// The call for the rest of the piece in which it ended, and the length of that.
+std::optional<std::pair<user_regs_struct, long>> rest_of(pid_t thread, user_regs_struct call) {
   std::size_t done = call.rax;
   for (const iovec& piece : pieces_of(thread, call)) {
     if (done >= piece.iov_len) {
       done -= piece.iov_len;
       continue;
     }
-    call.rax = call.orig_rax;
-    if (call.orig_rax == SYS_sendmsg) {
-      call.rax = SYS_sendto;
-      call.r10 = call.rdx;
-      call.r8 = call.r9 = 0;
-    } else if (call.orig_rax == SYS_writev || call.orig_rax == SYS_readv) {
-      call.rax = call.orig_rax == SYS_writev ? SYS_write : SYS_read;
-    }
-    const bool has_file = call.orig_rax != SYS_getrandom;
-    (has_file ? call.rsi : call.rdi) = std::bit_cast<Address>(piece.iov_base) + done;
-    (has_file ? call.rdx : call.rsi) = piece.iov_len - done;
+    aim_at(std::bit_cast<Address>(piece.iov_base) + done, call) = piece.iov_len - done;
     call.rip -= kSyscallBytes;
     call.orig_rax = -1;
-    return call;
+    return std::pair(call, static_cast<long>(piece.iov_len - done));
   }
   return std::nullopt;
 }
@@ -132,17 +176,73 @@ bool catches(pid_t thread, int signal) {
   return !caught.empty() && ((std::stoull(caught, nullptr, 16) >> (signal - 1)) & 1U) != 0;
 }
 
+struct Timeout {
+  std::chrono::nanoseconds length;
+  long result;  ///< Of the call, once it is over.
+};
+
+std::optional<Timeout> timeout_of(pid_t thread, const user_regs_struct& call) {
+  const auto stored_at = [&](Address place, long result) -> std::optional<Timeout> {
+    constexpr time_t kAsGoodAsNever = 1'000'000'000;
+    const std::vector<timespec> time = read_array<timespec>(thread, place, 1);
+    if (time.empty() || time[0].tv_sec > kAsGoodAsNever) {
+      return std::nullopt;
+    }
+    return Timeout{std::chrono::seconds(time[0].tv_sec) + std::chrono::nanoseconds(time[0].tv_nsec),
+                   result};
+  };
+  switch (call.orig_rax) {
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait: {
+      const std::chrono::milliseconds length(static_cast<int>(call.r10));
+      return length.count() >= 0 ? std::optional(Timeout{length, 0}) : std::nullopt;
+    }
+    case kEpollPwait2:
+      return stored_at(call.r10, 0);
+    case SYS_io_getevents:
+      return stored_at(call.r8, 0);
+    case SYS_rt_sigtimedwait:
+      return stored_at(call.rdx, -EAGAIN);
+    case SYS_semtimedop:
+      return stored_at(call.r10, -EAGAIN);
+    default:
+      return std::nullopt;
+  }
+}
+
 }  // namespace
+
+// A traced thread is woken even by signals that it ignores, and each time the whole timeout starts
+// again. So it is over once its length has passed since the first of them.
+void InterruptedCall::repeat(pid_t thread, user_regs_struct& registers, int signal) {
+  const std::optional<Timeout> timeout = timeout_of(thread, registers);
+  const auto now = std::chrono::steady_clock::now();
+  registers.rax = kRestartUnlessCaught;
+  if (!timeout || catches(thread, signal)) {
+    deadline_.reset();
+  } else if (!deadline_) {
+    deadline_ = now + timeout->length;
+  } else if (now >= *deadline_) {
+    registers.rax = timeout->result;
+    deadline_.reset();
+  }
+}
+
+void InterruptedCall::note_return(const user_regs_struct& registers) {
+  if (static_cast<long>(registers.rax) != -EINTR || static_cast<long>(registers.orig_rax) < 0) {
+    deadline_.reset();
+  }
+}
 
 void InterruptedCall::mend(pid_t thread, user_regs_struct& registers, int signal) {
   const auto number = static_cast<long>(registers.orig_rax);
   const auto result = static_cast<long>(registers.rax);
   if (result == -EINTR && std::ranges::count(kRepeatable, number) > 0) {
-    registers.rax = kRestartUnlessCaught;
+    repeat(thread, registers, signal);
   } else if (number >= 0 && result > 0) {
     if (const auto rest = rest_of(thread, registers); rest && !catches(thread, signal)) {
-      original_ = std::exchange(registers, *rest);
-      asked_ = number == SYS_getrandom ? rest->rsi : rest->rdx;
+      original_ = std::exchange(registers, rest->first);
+      asked_ = rest->second;
     }
   }
 }

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
+#include <chrono>
 #include <optional>
 
 namespace roofline::x86 {
@@ -23,7 +24,16 @@ class InterruptedCall {
   /// whether it did all that it was asked.
   bool conclude(user_regs_struct& registers, bool has_returned);
 
+  /// Whether it has started a wait with a timeout again, so that its end must be seen.
+  [[nodiscard]] bool is_waiting() const { return deadline_.has_value(); }
+
+  /// At the end of any call.
+  void note_return(const user_regs_struct& registers);
+
  private:
+  void repeat(pid_t thread, user_regs_struct& registers, int signal);
+
+  std::optional<std::chrono::steady_clock::time_point> deadline_;
   std::optional<user_regs_struct> original_;
   long asked_ = 0;
 };

@@ -58,6 +58,17 @@ std::optional<std::string> obstacle_to_sampling(pid_t thread, const AddressSpace
   return std::nullopt;
 }
 
+std::optional<std::string> obstacle_to_calls(pid_t thread) {
+  for (const char* field : {"Seccomp", "Seccomp_filters"}) {
+    // A thread that has ended has none.
+    if (const std::string own = status_field(thread, field);
+        !own.empty() && own != status_field(getpid(), field)) {
+      return "the program filters its own system calls";
+    }
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> obstacle_to_patching(pid_t thread, const AddressSpace& space,
                                                 const CodeOrigin& origin, CodeFiles& files) {
   const Segment& segment = origin.segment;
@@ -72,10 +83,8 @@ std::optional<std::string> obstacle_to_patching(pid_t thread, const AddressSpace
   if (origin.file != nullptr && origin.file->has_section("__rseq_cs")) {
     return "its file has restartable sequences, which only work where they are";
   }
-  for (const char* field : {"Seccomp", "Seccomp_filters"}) {
-    if (status_field(thread, field) != status_field(getpid(), field)) {
-      return "the program filters its own system calls";
-    }
+  if (auto obstacle = obstacle_to_calls(thread)) {
+    return obstacle;
   }
   if (has_limited_memory(thread)) {
     return "the program is near its limit of memory (ulimit -v)";

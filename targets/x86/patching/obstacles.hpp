@@ -10,6 +10,9 @@ namespace roofline::x86 {
 std::optional<std::string> obstacle_to_sampling(pid_t thread, const AddressSpace& space,
                                                 CodeFiles& files);
 
+/// Why it should not be made to do a system call of ours.
+std::optional<std::string> obstacle_to_calls(pid_t thread);
+
 std::optional<std::string> obstacle_to_patching(pid_t thread, const AddressSpace& space,
                                                 const CodeOrigin& origin, CodeFiles& files);
 

@@ -2,11 +2,13 @@
 #include "targets/x86/patching/patched_process.hpp"
 
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 
 #include "roofline/error.hpp"
+#include "targets/x86/patching/obstacles.hpp"
 
 namespace roofline::x86 {
 namespace {
@@ -90,6 +92,9 @@ machine_code::Reader PatchedProcess::reader(pid_t thread) const {
 
 RemoteCall PatchedProcess::calls_by(TracedThread& thread) {
   return [this, &thread](long number, const std::array<std::uint64_t, 6>& arguments) {
+    if (const std::optional<std::string> obstacle = obstacle_to_calls(thread.id)) {
+      throw Error(*obstacle);
+    }
     return tracer_->system_call(thread, system_call_, number, arguments);
   };
 }
@@ -222,7 +227,17 @@ void PatchedProcess::restore_in(TracedThread& child) const {
   if (std::ranges::count(seats(), child.registers.gs_base, &ThreadAreas::Seat::address) > 0) {
     child.registers.gs_base = 0;
   }
+  // The child of a process that has closed its memory to debuggers opens it for this moment.
+  const bool is_closed =
+      has_copy_in({0, ~Address{0}}) && Memory(child.id).read(system_call_, 1).empty();
+  const auto set_dumpable = [&](std::uint64_t value) {
+    if (is_closed) {
+      tracer_->system_call(child, system_call_, SYS_prctl, {PR_SET_DUMPABLE, value});
+    }
+  };
+  set_dumpable(1);
   const Memory memory(child.id);
+  set_dumpable(0);
   for (const Installed& installed : copies_) {
     if (installed.is_live) {
       restore(installed, memory);

@@ -232,6 +232,9 @@ void Tracer::handle_signal(Thread& thread) {
 
 void Tracer::handle_system_call(Thread& thread) {
   const bool enters = is_entering_call(thread.id);
+  if (!enters) {
+    thread.call.note_return(thread.registers);
+  }
   if (enters && !thread.call.is_active()) {
     listener_->on_system_call(thread);
   } else if (!enters && thread.call.is_active()) {
@@ -254,17 +257,18 @@ void Tracer::adopt_child(const Thread& parent) {
   } else {
     return;
   }
+  Thread& child = threads_[id];
+  child.id = id;
   if (state_of_thread(parent.process, id) == 0) {
-    TracedThread child{id, id};
+    child.process = id;
     ptrace(PTRACE_GETREGS, id, 0, &child.registers);
     listener_->on_fork(parent.process, child);
     ptrace(PTRACE_SETREGS, id, 0, &child.registers);
     ptrace(PTRACE_DETACH, id, 0, 0);
+    threads_.erase(id);
     return;
   }
-  Thread& child = threads_[id];
   child.process = parent.process;
-  child.id = id;
   if (status >> 8 == PTRACE_EVENT_STOP && ptrace(PTRACE_GETREGS, id, 0, &child.registers) == 0) {
     listener_->on_new_thread(child);
     ptrace(PTRACE_SETREGS, id, 0, &child.registers);
@@ -301,7 +305,8 @@ void Tracer::resume(Thread& thread) {
   } else if (stop == Stop::by_job_control) {
     ptrace(PTRACE_LISTEN, thread.id, 0, 0);
   } else {
-    const bool sees_calls = following == Following::system_calls || thread.call.is_active();
+    const bool sees_calls =
+        following == Following::system_calls || thread.call.is_active() || thread.call.is_waiting();
     ptrace(sees_calls ? PTRACE_SYSCALL : PTRACE_CONT, thread.id, 0, signal);
   }
 }

@@ -80,7 +80,7 @@ bool WatchedProcess::look_closer(pid_t id, Thread& thread) {
   thread.next_look =
       now + std::clamp((now - thread.asleep_since) / 20, kLookSeconds, kLongestSleep);
   // Its first moments are the loader's.
-  if (!thread.is_running || !std::exchange(thread.has_run, true)) {
+  if (!thread.is_running || !std::exchange(has_run_, true)) {
     return false;
   }
   const int failure = around_->tracer->interrupt(id_, id);

@@ -63,7 +63,6 @@ class WatchedProcess {
     double next_look = 0;
     double asleep_since = 0;
     bool is_running = false;
-    bool has_run = false;
     int refusals = 0;
     int samples_ahead = 0;
     const std::atomic<std::uint64_t>* marker = nullptr;
@@ -103,6 +102,7 @@ class WatchedProcess {
   std::vector<Job> jobs_;
   std::vector<Range> to_withdraw_;
   std::string program_;
+  bool has_run_ = false;
   bool is_left_alone_ = false;
   int idle_system_calls_ = 0;
 };

@@ -1,7 +1,10 @@
 // Does, with hot code, what could go wrong once that is patched. Its argument names the case.
 // Each prints what it computed, and aborts if it sees anything that it would not see on its own.
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -11,6 +14,10 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -232,6 +239,66 @@ static void system_calls(void) {
   }
 }
 
+static void transfers(void) {
+  enum { kBytes = 1 << 24 };
+  static char buffer[kBytes];
+  int ends[2];
+  REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+  const int from = memfd_create("from", 0);
+  const int to = memfd_create("to", 0);
+  const int zeros = open("/dev/zero", O_RDONLY);
+  struct iovec halves[] = {{buffer, 1000000}, {buffer + 1000000, kBytes - 1000000}};
+  REQUIRE(ftruncate(from, kBytes - 1) == 0 && write(from, "a", 1) == 1);
+  REQUIRE(pwrite(from, "z", 1, kBytes - 1) == 1);
+  const pid_t receiver = fork();
+  for (int round = 0; round < 6; ++round) {
+    off_t offsets[] = {0, 0, 0};
+    if (receiver == 0) {
+      struct msghdr message = {.msg_iov = halves, .msg_iovlen = 2};
+      REQUIRE(recvmsg(ends[0], &message, MSG_WAITALL) == kBytes);
+      REQUIRE(buffer[0] == 'a' && buffer[kBytes - 1] == 'z');
+      REQUIRE(pread(zeros, buffer, kBytes, 0) == kBytes && preadv(zeros, halves, 2, 0) == kBytes);
+    } else {
+      REQUIRE(sendfile(ends[1], from, offsets, kBytes) == kBytes && offsets[0] == kBytes);
+      REQUIRE(copy_file_range(from, offsets + 1, to, offsets + 2, 2L * kBytes, 0) == kBytes);
+    }
+  }
+  int status = 0;
+  REQUIRE(receiver == 0 || (wait(&status) == receiver && status == 0));
+}
+
+/// Only a traced process is woken by a signal that it ignores.
+static void timeouts(void) {
+  const struct itimerval often = {{0, 5000}, {0, 5000}};
+  const struct timespec longer = {0, 50000000};
+  struct epoll_event event;
+  sigset_t none;
+  sigemptyset(&none);
+  REQUIRE(signal(SIGALRM, SIG_IGN) != SIG_ERR && setitimer(ITIMER_REAL, &often, NULL) == 0);
+  REQUIRE(epoll_wait(epoll_create(1), &event, 1, 50) == 0);
+  REQUIRE(sigtimedwait(&none, NULL, &longer) == -1 && errno == EAGAIN);
+}
+
+static void undumpable(void) {
+  REQUIRE(prctl(PR_SET_DUMPABLE, 0) == 0);
+  if (fork() == 0) {
+    _exit(known_work(10) != 10.0 * kLength || prctl(PR_GET_DUMPABLE) != 0);
+  }
+  int status = 0;
+  REQUIRE(wait(&status) > 0 && status == 0);
+}
+
+/// It forbids the call that makes room for the counters of more threads.
+static void filtered(void) {
+  struct sock_filter steps[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_mremap, 0, 1),
+      BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+  const struct sock_fprog filter = {4, steps};
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+  threads();
+}
+
 int main(int count, char** words) {
   for (int i = 0; i < kLength; ++i) {
     doubles[i] = floats[i] = 1;
@@ -254,6 +321,14 @@ int main(int count, char** words) {
     generated(PROT_READ | PROT_WRITE | PROT_EXEC);
   } else if (strcmp(which, "calls") == 0) {
     system_calls();
+  } else if (strcmp(which, "transfers") == 0) {
+    transfers();
+  } else if (strcmp(which, "timeouts") == 0) {
+    timeouts();
+  } else if (strcmp(which, "undumpable") == 0) {
+    undumpable();
+  } else if (strcmp(which, "filtered") == 0) {
+    filtered();
   } else {
     printf("%g\n", known_work(200000));
   }

@@ -30,6 +30,8 @@ int main(int count, char** words) {
     (void)raise(SIGKILL);
   } else if (strcmp(mishap, "abort") == 0) {
     MPI_Abort(MPI_COMM_WORLD, 7);
+  } else if (strcmp(mishap, "leave") == 0) {
+    return 0;
   } else if (strcmp(mishap, "kill-roofline") == 0) {
     kill(getppid(), SIGKILL);
   } else if (strcmp(mishap, "hang-when-repeated") == 0) {
