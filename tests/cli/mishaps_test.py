@@ -155,13 +155,15 @@ def test_ctrl_c_ends_the_wait_for_another_measurement(start):
     os.close(lock)
 
 
-def test_death_in_the_middle_of_a_write_leaves_the_old_file(build):
+def test_death_in_the_middle_of_a_write_leaves_the_old_file(build, root):
     def die_after_100_bytes():
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
     Path("m.json").write_text("earlier")
-    words = [build / "bin/roofline", "peaks", "--machine", "h100-sxm", "-o", "m.json"]
+    # The commands that measure would catch the signal.
+    stored = root / "tests/roofline/version1/result.json"
+    words = [build / "bin/roofline", "report", stored, "-o", "m.json"]
     done = subprocess.run(words, capture_output=True, preexec_fn=die_after_100_bytes)
     assert done.returncode == -signal.SIGXFSZ
     assert Path("m.json").read_text() == "earlier"

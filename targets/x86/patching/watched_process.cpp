@@ -239,7 +239,9 @@ void WatchedProcess::revise_samples() {
 }
 
 void WatchedProcess::note(const Sighting& sighting) {
-  const auto& [thread, address] = sighting;
+  // The process is read through its first thread, if that lives, since the other may end at once.
+  const pid_t thread = state_of_thread(id_, id_) != 0 ? id_ : sighting.thread;
+  const Address address = sighting.address;
   check_for_obstacles(thread);
   const std::shared_ptr<Spot> spot = spots_.add_sample(thread, address, around_->now());
   if (!spot || is_left_alone_) {
