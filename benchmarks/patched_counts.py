@@ -16,7 +16,7 @@ from harness import ROOFLINE, ROOT, roofline, run
 
 GEMM_OPS = 8 * 2 * 1536**3
 LIKWID_KERNELS = (
-    "ddot sum_sse triad_sse daxpy_avx_fma daxpy_sp_avx stream_avx_fma copy_avx divide_avx "
+    "ddot sum_sse triad_sse daxpy_avx_fma daxpy_sp_avx stream_avx_fma copy_avx divide "
     "peakflops_avx_fma peakflops_sp_sse"
 )
 
@@ -33,7 +33,7 @@ def products(label: str, ops: float, threads: int, *command: str | Path) -> None
 
 
 def likwid(name: str) -> None:
-    words = ["likwid-bench", "-t", name, "-w", "N:24kB:1", "-i", "1000000"]
+    words = ["likwid-bench", "-t", name, "-w", "N:24kB:1", "-i", "5000000"]
     text = run([ROOFLINE, "run", "-o", "r.json", "--", *words])[0]
     kernels: list[Any] = json.loads(Path("r.json").read_text())["kernels"]
     kernel = max(kernels, key=lambda own: own["seconds"] or 0)

@@ -2,6 +2,7 @@
 #include "targets/x86/patching/copy_plan.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -38,6 +39,7 @@ std::vector<std::vector<std::uint32_t>> find_live_flags(const HotCode& code) {
   return live;
 }
 
+/// How often a loop is laid out. In a nest, the two numbers multiply.
 int repeats_of(const HotCode& code, const Loop& loop) {
   // So many take about as long as a counter's step, several times over, and still fit the
   // smallest cache of decoded instructions.
@@ -52,31 +54,31 @@ int repeats_of(const HotCode& code, const Loop& loop) {
   }
   // Odd, or a branch with a period of 2 or 4 would become easier to predict.
   const int most = loop.blocks.size() == 1 ? 7 : 3;
-  return loop.children.empty() ? std::min<int>((kInstructions / instructions) | 1U, most) : 1;
+  if (loop.children.empty()) {
+    return std::min<int>((kInstructions / instructions) | 1U, most);
+  }
+  // With rows of a few elements, a pass of the loop around them is as short.
+  const bool has_rows =
+      loop.children.size() == 1 && code.nest.loops[loop.children[0]].children.empty();
+  return has_rows && most * instructions <= kInstructions ? most : 1;
 }
 
 class Planner {
  public:
   Planner(const HotCode& code, CopyPlan& plan)
-      : code_(&code), plan_(&plan), nodes_of_(code.graph.blocks.size()) {}
-
-  void add_blocks() {
-    for (int block = 0; block < std::ssize(nodes_of_); ++block) {
-      const int number = code_->nest.innermost[block];
-      const Loop* loop = number >= 0 ? &code_->nest.loops[number] : nullptr;
-      const int repeats = loop != nullptr ? repeats_of(*code_, *loop) : 1;
-      if (!nodes_of_[block].empty()) {
-        continue;
-      }
-      for (int pass = 0; pass < repeats; ++pass) {
-        for (const int member : repeats > 1 ? loop->blocks : std::vector{block}) {
-          nodes_of_[member].push_back(static_cast<int>(plan_->nodes.size()));
-          const bool starts_loop =
-              loop != nullptr && loop->children.empty() && loop->blocks.front() == member;
-          add_node({.block = member, .starts_loop = starts_loop}, pass,
-                   std::pow(8, code_->nest.depth_of(member)) / repeats);
+      : code_(&code), plan_(&plan), around_(code.graph.blocks.size()) {
+    for (const Loop& loop : code.nest.loops) {
+      if (const int repeats = repeats_of(code, loop); repeats > 1) {
+        for (const int block : loop.blocks) {
+          around_[block][loop.children.empty() ? kInner : kOuter] = {&loop, repeats};
         }
       }
+    }
+  }
+
+  void add_blocks() {
+    for (int block = 0; block < std::ssize(around_); ++block) {
+      add_block(block, kOuter, {});
     }
   }
 
@@ -84,7 +86,7 @@ class Planner {
     const Block& block = code_->graph.blocks[entry.block];
     const CopyPlan::Link link{static_cast<int>(plan_->nodes.size()),
                               block.instructions[entry.instruction].address};
-    add_node({.block = entry.block, .first_instruction = entry.instruction, .entry = link}, 0, 1);
+    add_node({.block = entry.block, .first_instruction = entry.instruction, .entry = link}, {}, 1);
   }
 
   void link_all() {
@@ -105,10 +107,42 @@ class Planner {
   static constexpr double kSavingCost = 4;
   static constexpr double kJumpCost = 3;
 
-  void add_node(const CopyPlan::Node& node, int pass, double weight) {
+  enum Tier { kOuter, kInner, kTiers };
+  struct Repeated {
+    const Loop* loop = nullptr;
+    int repeats = 1;
+  };
+  using Passes = std::array<int, kTiers>;
+
+  void add_node(const CopyPlan::Node& node, Passes passes, double weight) {
     plan_->nodes.push_back(node);
-    passes_.push_back(pass);
+    passes_.push_back(passes);
     weights_.push_back(weight);
+  }
+
+  /// With all passes of the repeated loops around it, from that tier inwards.
+  void add_block(int block, int tier, Passes passes) {
+    if (node_of_.contains({block, passes})) {
+      return;
+    }
+    if (tier < kTiers) {
+      const auto& [loop, repeats] = around_[block][tier];
+      for (passes[tier] = 0; passes[tier] < repeats; ++passes[tier]) {
+        for (const int member : loop != nullptr ? loop->blocks : std::vector{block}) {
+          add_block(member, tier + 1, passes);
+        }
+      }
+      return;
+    }
+    const int number = code_->nest.innermost[block];
+    const Loop* loop = number >= 0 ? &code_->nest.loops[number] : nullptr;
+    const bool starts_loop =
+        loop != nullptr && loop->children.empty() && loop->blocks.front() == block;
+    node_of_[{block, passes}] = static_cast<int>(plan_->nodes.size());
+    const int repeats = around_[block][kOuter].repeats * around_[block][kInner].repeats;
+    // A short loop never gets to its later passes.
+    add_node({.block = block, .starts_loop = starts_loop}, passes,
+             std::pow(8, code_->nest.depth_of(block)) * std::pow(0.99, passes[kInner]) / repeats);
   }
 
   [[nodiscard]] CopyPlan::Link link_to(int from, Address target) const {
@@ -116,13 +150,14 @@ class Planner {
     if (!block) {
       return {CopyPlan::kOutside, target};
     }
-    const std::vector<int>& appearances = nodes_of_[*block];
-    const int loop = code_->nest.innermost[*block];
-    if (appearances.size() == 1 || loop != code_->nest.innermost[plan_->nodes[from].block]) {
-      return {appearances.front(), target};
+    Passes passes{};
+    for (const Tier tier : {kOuter, kInner}) {
+      const auto& [loop, repeats] = around_[*block][tier];
+      if (loop != nullptr && loop == around_[plan_->nodes[from].block][tier].loop) {
+        passes[tier] = (passes_[from][tier] + (loop->header == *block ? 1 : 0)) % repeats;
+      }
     }
-    const int pass = passes_[from] + (code_->nest.loops[loop].header == *block ? 1 : 0);
-    return {appearances[pass % appearances.size()], target};
+    return {node_of_.at({*block, passes}), target};
   }
 
   void add_arc(int from, CopyPlan::Link& link, double weight) {
@@ -131,6 +166,17 @@ class Planner {
     link.arc = static_cast<int>(arcs_.size());
     arcs_.push_back({from, leaves ? 0 : CopyPlan::vertex_before(link.to),
                      weight * (is_free ? 1 : kSavingCost)});
+  }
+
+  /// Whether it runs straight into a deeper loop, so that its branch is there to skip an empty one.
+  [[nodiscard]] bool guards_loop(int block) const {
+    const std::vector<Block>& blocks = code_->graph.blocks;
+    std::optional<int> next = code_->graph.block_at(blocks[block].last().end());
+    if (next && blocks[*next].last().flow == Flow::next &&
+        code_->nest.depth_of(*next) == code_->nest.depth_of(block)) {
+      next = code_->graph.block_at(blocks[*next].last().end());
+    }
+    return next && code_->nest.depth_of(*next) > code_->nest.depth_of(block);
   }
 
   void link(int number) {
@@ -156,16 +202,19 @@ class Planner {
       if (is_short_only(last)) {
         std::swap(*node.jumping, node.onward);
       }
-      add_arc(CopyPlan::vertex_after(number), *node.jumping, kJumpCost * weight_of(*node.jumping));
+      const double rarity = last.target > last.address && guards_loop(node.block) ? 8 : 1;
+      add_arc(CopyPlan::vertex_after(number), *node.jumping,
+              kJumpCost * weight_of(*node.jumping) / rarity);
     }
     add_arc(CopyPlan::vertex_after(number), node.onward, weight_of(node.onward));
   }
 
   const HotCode* code_;
   CopyPlan* plan_;
-  std::vector<std::vector<int>> nodes_of_;  ///< For each block.
-  std::vector<int> passes_;                 ///< For each node.
-  std::vector<double> weights_;             ///< A guess of how often each node runs.
+  std::vector<std::array<Repeated, kTiers>> around_;  ///< For each block.
+  std::map<std::pair<int, Passes>, int> node_of_;     ///< By its block.
+  std::vector<Passes> passes_;                        ///< For each node.
+  std::vector<double> weights_;                       ///< A guess of how often each node runs.
   std::vector<Arc> arcs_;
 };
 
