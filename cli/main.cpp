@@ -89,7 +89,7 @@ int main(int count, char** words) {
     say(error.what());
     return kWrongUsage;
   } catch (const std::bad_alloc&) {
-    say("out of memory; a file takes up to 20 times its size while it is read");
+    say("out of memory; docs/limits.md says what each kind of input takes");
     return kFailed;
   } catch (const std::exception& error) {
     say(error.what());
