@@ -365,6 +365,10 @@ std::optional<Step> batch_calls(const Case& it) {
 }
 
 std::optional<Step> balance(const Case& it) {
+  // Code that was not counted may be the very wait of the idle threads, as in MPI.
+  if (!it.kernel.work.unknown_because.empty()) {
+    return std::nullopt;
+  }
   const double short_by = it.kernel.time.imbalance.value_or(0);
   return it.step(Change::balance,
                  fmt::format("its mean thread does {:.0f}% less than its busiest", 100 * short_by),

@@ -107,6 +107,17 @@ TEST(Advice, NarrowingHalvesTheBytesAndMayFitACache) {
   expect_first(steps_of(kernel), Change::narrow, 1 / 0.18, "and may fit them in L3");
 }
 
+TEST(Advice, UnevenThreadsAreBalancedUnlessTheirCodeMayBeTheWaitItself) {
+  Kernel kernel = kernel_of({{kFma32, 1e9}}, {}, 1);
+  kernel.time.imbalance = 0.75;
+  expect_first(steps_of(kernel), Change::balance, 4, "mean thread does 75% less");
+  kernel.work = {};
+  kernel.work.unknown_because = "it waits in a loop";
+  for (const Step& step : steps_of(kernel)) {
+    EXPECT_NE(name(step.change), name(Change::balance));
+  }
+}
+
 TEST(Advice, NeighboursThatShareAnArrayAreFused) {
   Kernel first = kernel_of({{kFma32, 1e9}}, {{l1, {8e9, 4e9}}, {dram, {12e9, 4e9}}}, 1);
   Kernel second = kernel_of({{kFma32, 1e9}}, {{l1, {4e9, 4e9}}, {dram, {8e9, 4e9}}}, 0.75);
