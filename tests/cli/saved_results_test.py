@@ -34,8 +34,9 @@ def shown(name):
     return re.sub("[\0-\x1f]", "?", name)
 
 
-def test_a_result_of_version_1_opens_whole(command, root):
-    path = root / "tests/roofline/version1/result.json"
+@pytest.mark.parametrize("name", ["result.json", "job.json"])
+def test_a_result_of_version_1_opens_whole(command, root, name):
+    path = root / "tests/roofline/version1" / name
     reread = json.loads(command("report", path, "--format", "json").stdout)
     assert_holds(reread, json.loads(path.read_text()))
 
