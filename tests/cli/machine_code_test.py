@@ -108,6 +108,13 @@ def test_a_filter_that_comes_after_the_copy_is_heeded(profile, hazards):
     assert any("filters its own system calls" in warning for warning in result["warnings"])
 
 
+@pytest.mark.parametrize("case", ["sharing", "unpatched sharing"])
+def test_processes_that_share_their_memory_are_left_alone(profile, hazards, case):
+    result = profile(hazards / "usual", case)
+    assert result["program"]["exit_status"] == 0
+    assert any("shares its memory" in warning for warning in result["warnings"])
+
+
 def test_a_library_can_give_way_to_another(profile, hazards):
     for name, sign in [("adds", "+"), ("subtracts", "-")]:
         Path("l.c").write_text(

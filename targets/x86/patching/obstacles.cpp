@@ -2,7 +2,9 @@
 #include "targets/x86/patching/obstacles.hpp"
 
 #include <fmt/format.h>
+#include <linux/kcmp.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -90,6 +92,19 @@ std::optional<std::string> obstacle_to_patching(pid_t thread, const AddressSpace
     return "the program is near its limit of memory (ulimit -v)";
   }
   return std::nullopt;
+}
+
+bool share_memory(pid_t one, pid_t other) {
+  return syscall(SYS_kcmp, one, other, KCMP_VM, 0, 0) == 0;
+}
+
+bool shares_memory_with_parent_or_child(pid_t process) {
+  const std::string parent = status_field(process, "PPid");
+  std::vector<pid_t> kin = {parent.empty() ? 0 : std::stoi(parent)};
+  for (const pid_t thread : threads_of(process)) {
+    std::ranges::copy(children_of(process, thread), std::back_inserter(kin));
+  }
+  return std::ranges::any_of(kin, [&](pid_t other) { return share_memory(process, other); });
 }
 
 std::optional<std::string> why_not_attached(pid_t thread, int failure) {

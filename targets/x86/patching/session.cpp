@@ -212,7 +212,7 @@ class Session : public profile::MachineCode, TraceListener {
   }
   void on_fork(pid_t parent, TracedThread& child) override {
     if (WatchedProcess* process = find(parent)) {
-      process->patched.restore_in(child);
+      process->on_fork(child);
     }
   }
   void on_exec(pid_t id) override {

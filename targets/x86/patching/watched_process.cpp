@@ -22,6 +22,7 @@ constexpr Range kEverything = {0, ~Address{0}};
 // Under the least gap between samples, once there is hot code.
 constexpr double kLookSeconds = 0.45e-3;
 constexpr unsigned kUserCode64 = 0x33;
+constexpr const char* kSharesMemory = "it shares its memory with another process";
 
 /// The memory whose content or rights it may change.
 std::vector<Range> remapped_by(const user_regs_struct& call) {
@@ -226,6 +227,14 @@ void WatchedProcess::on_new_thread(TracedThread& thread) {
   }
 }
 
+void WatchedProcess::on_fork(TracedThread& child) {
+  patched.restore_in(child);
+  if (share_memory(id_, child.id)) {
+    give_up(kSharesMemory);
+    request_withdrawal(kEverything);
+  }
+}
+
 void WatchedProcess::revise_samples() {
   const auto revise = [&](CodeSample& sample) {
     if (sample.process == id_ && sample.address != 0) {
@@ -325,6 +334,9 @@ bool WatchedProcess::change() {
   const Tracer::Held held = around_->tracer->hold(id_);
   for (const Range& range : std::exchange(to_withdraw_, {})) {
     patched.withdraw(range, held.threads);
+  }
+  if (held.has_all && !jobs_.empty() && shares_memory_with_parent_or_child(id_)) {
+    give_up(kSharesMemory);
   }
   for (Job& job : std::exchange(jobs_, {})) {
     job.spot->is_settled = false;

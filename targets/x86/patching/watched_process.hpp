@@ -52,6 +52,7 @@ class WatchedProcess {
   void on_exec() { is_left_alone_ = true; }
   void on_system_call(TracedThread& thread);
   void on_new_thread(TracedThread& thread);
+  void on_fork(TracedThread& child);
 
   PatchedProcess patched;
 

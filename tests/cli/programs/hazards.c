@@ -6,6 +6,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
@@ -299,12 +300,27 @@ static void filtered(void) {
   threads();
 }
 
+static int in_sharer(void* sum) {
+  *(double*)sum = known_work(200000);
+  return 0;
+}
+
+/// The child is no thread, but has the same memory.
+static void sharing(void) {
+  static _Alignas(16) char stack[16 * kPage];
+  static double sum;
+  REQUIRE(clone(in_sharer, stack + sizeof stack, CLONE_VM | SIGCHLD, &sum) > 0);
+  const double own = known_work(200000);
+  int status = 0;
+  REQUIRE(wait(&status) > 0 && status == 0 && sum == own);
+}
+
 int main(int count, char** words) {
   for (int i = 0; i < kLength; ++i) {
     doubles[i] = floats[i] = 1;
   }
   const char* which = count > 1 ? words[1] : "";
-  if (strcmp(which, "unpatched") != 0) {
+  if (strstr(which, "unpatched") == NULL) {
     heat(work, kWatchedBytes, call_work);
   }
   if (strcmp(which, "threads") == 0) {
@@ -329,6 +345,8 @@ int main(int count, char** words) {
     undumpable();
   } else if (strcmp(which, "filtered") == 0) {
     filtered();
+  } else if (strstr(which, "sharing") != NULL) {
+    sharing();
   } else {
     printf("%g\n", known_work(200000));
   }
