@@ -93,8 +93,9 @@ KERNEL void unknown(void) {
 }
 
 // Tile 0 is 5 rows of 12 results, tile 1 is 5 rows of 32 bytes, and tile 2 is 8 rows of 48.
-__attribute__((aligned(64))) uint8_t configuration[64] = {[0] = 1,  [16] = 48, [18] = 32, [20] = 48,
-                                                          [48] = 5, [49] = 5,  [50] = 8};
+__attribute__((aligned(64))) uint8_t configuration[64] = {
+    [0] = 1, [16] = 48, [18] = 32, [20] = 48, [48] = 5, [49] = 5, [50] = 8,
+};
 
 KERNEL void configure(void) {
   _tile_loadconfig(configuration);
