@@ -145,7 +145,7 @@ Words compile_flags(Language language, const CompilerJob& job, const Installatio
 
 /// They go before the user's, so that the C library follows the runtime whatever those say.
 Words link_flags(const Installation& installation) {
-  Words flags = {"-Wl,--whole-archive", "-Xlinker", installation.runtime, "-Wl,--no-whole-archive"};
+  Words flags = {"-Wl,--whole-archive", installation.runtime, "-Wl,--no-whole-archive"};
   if (borrowed_openmp_header(installation.clang)) {
     // Clang calls this after a dynamic schedule, and libomp has it only from version 19.
     flags.insert(flags.end(), {"-L" + installation.openmp.string(),
@@ -173,9 +173,11 @@ Words compiler_command(Language language, Words arguments, const Installation& i
   }
   if (job.has_input_to_link && !job.stops_before_linking && job.asks_for_lto &&
       has_plugin_linker(installation)) {
-    arguments.insert(
-        std::ranges::find(arguments, "--"),
-        {"-fuse-ld=lld", "-Xlinker", "--load-pass-plugin=" + installation.plugin.string()});
+    const std::string load = "--load-pass-plugin=" + installation.plugin.string();
+    // -Wl splits a path at its commas, but flang 19 has no -Xlinker.
+    const Words flags = language == Language::fortran ? Words{"-fuse-ld=lld", "-Wl," + load}
+                                                      : Words{"-fuse-ld=lld", "-Xlinker", load};
+    arguments.insert(std::ranges::find(arguments, "--"), flags.begin(), flags.end());
   }
   command.insert(command.end(), arguments.begin(), arguments.end());
   return command;
