@@ -6,8 +6,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 say() { printf 'setup: %s\n' "$*" >&2; }
 
-# The tests of packages build the same files again, from other folders.
-export CCACHE_DIR=$root/build/ccache CCACHE_BASEDIR=$root CCACHE_DEPEND=1
+# The tests of packages build the same files again, from other folders, and under Python, which
+# sets a locale where there is none.
+export CCACHE_DIR=$root/build/ccache CCACHE_BASEDIR=$root CCACHE_DEPEND=1 CCACHE_SLOPPINESS=locale
 
 is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]; }
 
