@@ -93,17 +93,21 @@ Result result_of(const Rank& rank, const Result& job, const std::map<std::string
   program.partial = rank.partial;
   program.waiting_seconds = program.outside_seconds = 0;
   program.seconds_by_callee.clear();
-  std::set<std::array<int, 3>> added;
+  // Kernels that ran in different numbers of ranks have different shares. The result has the most.
+  std::map<std::array<int, 3>, Machine> shares;
+  const Machine without_roofs = result.machine;
   for (const Kernel& kernel : rank.kernels) {
     const auto [held_to, threads] = teams.at(key_of(kernel));
     const int own = kernel.time.threads;
-    if (!too_short(kernel.time) && added.insert({held_to, threads, own}).second) {
-      add_scaled_roofs(result.machine, job.machine, held_to, own,
-                       static_cast<double>(own) / threads);
+    const double factor = static_cast<double>(own) / threads;
+    const auto [share, is_new] = shares.try_emplace({held_to, threads, own}, without_roofs);
+    if (is_new) {
+      add_scaled_roofs(share->second, job.machine, held_to, own, factor);
     }
-  }
-  for (const Kernel& kernel : rank.kernels) {
-    result.kernels.push_back({kernel, place(kernel, result.machine, result.roofs)});
+    if (!too_short(kernel.time) && kernel.work.unknown_because.empty()) {
+      add_scaled_roofs(result.machine, job.machine, held_to, own, factor);
+    }
+    result.kernels.push_back({kernel, place(kernel, share->second, result.roofs)});
   }
   return result;
 }

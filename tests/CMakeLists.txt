@@ -26,6 +26,7 @@ roofline_tests(unit_tests
   roofline/comparison_test.cpp
   roofline/formats_test.cpp
   roofline/placement_test.cpp
+  roofline/ranks_test.cpp
   roofline/reports_test.cpp
   roofline/spec_test.cpp
   microbench/peak_cache_test.cpp
