@@ -96,12 +96,14 @@ bool WatchedProcess::look_closer(pid_t id, Thread& thread) {
 }
 
 // The two markers are read a moment apart. Where a brief kernel is called from counted code, they
-// disagree as often one way as the other. So both count here, and later neither does.
+// both claim a sample as often as neither does. So the caller waits for one that neither claims.
 void WatchedProcess::add_sample_in_copy(Thread& thread, KernelId kernel, std::uint64_t marker) {
-  constexpr int kMostAhead = 64;
+  constexpr std::size_t kMostOwed = 64;
   if (!around_->in_c_library.contains(kernel) && !profile::is_open(marker)) {
-    around_->tally->add({.marker = std::exchange(marker, abi::kOutside)});
-    thread.samples_ahead = std::min(thread.samples_ahead + 1, kMostAhead);
+    if (thread.owed_markers.size() < kMostOwed) {
+      thread.owed_markers.push_back(marker);
+    }
+    marker = abi::kOutside;
   }
   around_->tally->add({.marker = marker, .kernel = kernel, .is_counted = true});
   idle_system_calls_ = 0;
@@ -119,8 +121,9 @@ void WatchedProcess::look(std::map<pid_t, profile::MarkedThread>& markers) {
       thread.next_look = std::min(thread.next_look, around_->now() + kLookSeconds);
       continue;
     }
-    if (thread.samples_ahead > 0) {
-      --thread.samples_ahead;
+    if (!thread.owed_markers.empty()) {
+      around_->tally->add({.marker = thread.owed_markers.back()});
+      thread.owed_markers.pop_back();
       continue;
     }
     const bool stops = around_->now() >= thread.next_look && look_closer(id, thread);

@@ -65,7 +65,7 @@ class WatchedProcess {
     double asleep_since = 0;
     bool is_running = false;
     int refusals = 0;
-    int samples_ahead = 0;
+    std::vector<std::uint64_t> owed_markers;
     const std::atomic<std::uint64_t>* marker = nullptr;
   };
   struct Sighting {
