@@ -21,10 +21,13 @@ build_sanitized() {
   # compiled with -fno-sanitize=all, and modules get none of these link flags. Python can load
   # libroofline because ASan is a shared library.
   local checks="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+  # That check reads the bytes before a function, which generated code does not have, and objects to
+  # the opaque handles with which NVIDIA's driver is called.
+  checks+=" -fno-sanitize=function"
   local link="-shared-libasan '-Wl,-rpath,${runtime%/*}'"
   cmake -S "$root" -B "$folder" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Sanitize \
     -DCMAKE_C_COMPILER="clang$suffix" -DCMAKE_CXX_COMPILER="clang++$suffix" \
-    -DCMAKE_CXX_FLAGS_SANITIZE="-O1 -g1 -D_GLIBCXX_ASSERTIONS $checks" \
+    -DCMAKE_CXX_FLAGS_SANITIZE="-O1 -g1 -D_GLIBCXX_ASSERTIONS -Wno-deprecated-declarations $checks" \
     -DCMAKE_EXE_LINKER_FLAGS_SANITIZE="$link" -DCMAKE_SHARED_LINKER_FLAGS_SANITIZE="$link" \
     -DROOFLINE_SANITIZED=ON -DROOFLINE_TESTS=ON -DROOFLINE_PYTHON=ON -DPython_EXECUTABLE="$python" >&2
   ln -sfn ../build/cuda-tools "$folder/cuda-tools"
