@@ -144,7 +144,9 @@ class CudaPrograms : public CudaKernels {
          source_path("tests/targets/cuda/stand_in/runtime.cu"), "-xnone",
          built_path("tests/libcuda_stand_in.so"), "-o", library});
     ASSERT_EQ(built.status, 0) << built.err;
-    script("nvcc", fmt::format("exec {}/bin/nvcc \"$@\" -cudart none -cudadevrt none -Xlinker {}",
+    // So the linker does not look into a sanitizer's library, and warn of what that calls.
+    script("nvcc", fmt::format("exec {}/bin/nvcc \"$@\" -cudart none -cudadevrt none -Xlinker {} "
+                               "-Xlinker --allow-shlib-undefined",
                                toolkit_path().string(), library.string()));
     fs::create_symlink(toolkit_path() / "bin/fatbinary", sandbox.path("kit/bin/fatbinary"));
     variables =

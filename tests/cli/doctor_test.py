@@ -51,6 +51,7 @@ def test_what_is_optional_gets_a_remedy_and_is_no_failure(build, tmp_path, monke
     monkeypatch.setenv("PATH", f"{tmp_path}/toolkit/bin:/usr/bin:/bin")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("ROOFLINE_CACHE_DIR", "guard.c/cache")
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")  # It needs ptrace too.
     found = findings(
         subprocess.check_output(["./guard", build / "bin/roofline", "doctor"], text=True)
     )

@@ -158,7 +158,8 @@ def test_exceptions_pass_through_hot_code(profile):
     assert named(profile("./a.out"), "grid::sum<double>")["ops"]["fp64"] > 0
 
 
-def test_a_strict_system_is_told_what_to_allow(profile, hazards):
+def test_a_strict_system_is_told_what_to_allow(profile, hazards, monkeypatch):
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")  # It needs ptrace too.
     program = [hazards / "usual", "unpatched"]
     result = profile(*program, under=[hazards / "forbid", "ptrace"])
     assert "--cap-add=SYS_PTRACE" in result["warnings"][0]

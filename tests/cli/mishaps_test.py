@@ -253,10 +253,12 @@ def test_the_library_serves_a_german_process(german, build, root, machine):
           if (roofline_open(&options, &machine) || roofline_compute_roof(machine, "fp64", 0, &roof))
             return std::puts(roofline_last_error());
           std::printf("%.2f %s", roof->per_second, roof->json);
+          roofline_close(machine);
         }""")
     library = [f"-L{build}/lib", f"-Wl,-rpath,{build}/lib", "-lroofline"]
     subprocess.run(["c++", "a.cpp", f"-I{root}/api/include", *library], check=True)
     preloaded = {"LD_PRELOAD": os.environ.get("ROOFLINE_ASAN_RUNTIME", "")}
+    preloaded["LSAN_OPTIONS"] = "detect_leaks=0"  # The C library leaks its copy of LOCPATH.
     words = ["./a.out", machine(speed=2**-12)]
     rate, entry = subprocess.check_output(words, env=os.environ | preloaded).split(b" ", 1)
     assert rate == b"24414062,50"
