@@ -31,5 +31,6 @@ build_sanitized() {
     -DCMAKE_EXE_LINKER_FLAGS_SANITIZE="$link" -DCMAKE_SHARED_LINKER_FLAGS_SANITIZE="$link" \
     -DROOFLINE_SANITIZED=ON -DROOFLINE_TESTS=ON -DROOFLINE_PYTHON=ON -DPython_EXECUTABLE="$python" >&2
   ln -sfn ../build/cuda-tools "$folder/cuda-tools"
+  ln -sfn ../build/sshd-tools "$folder/sshd-tools"
   cmake --build "$folder" --parallel "$(nproc)" --target "${@:-all}" >&2
 }
