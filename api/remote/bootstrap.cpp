@@ -38,11 +38,12 @@ exit
 }
 )sh";
 
-// Under each of the agent's roles as its name.
+// Under each of the agent's roles as its name. An RPATH from the build would win over what was
+// sent. The loader knows the program itself by the empty name.
 constexpr std::string_view kStarter = R"sh(#!/bin/sh
 here=${0%/*}
-exec "$here/loader" --library-path "$here${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" "$here/agent" \
-  "${0##*/}" "$@"
+exec "$here/loader" --inhibit-rpath '' --library-path "$here${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" \
+  "$here/agent" "${0##*/}" "$@"
 )sh";
 
 /// Passes over what a login prints. Returns the name of the folder.
