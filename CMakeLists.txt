@@ -32,6 +32,7 @@ set(ROOFLINE_PARTS lib/roofline)
 set(ROOFLINE_PARTS_DIR ${PROJECT_BINARY_DIR}/${ROOFLINE_PARTS})
 
 find_package(Threads REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)

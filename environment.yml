@@ -19,6 +19,10 @@ dependencies:
   - nlohmann_json>=3.10
   - xbyak>=6.68
   - yaml-cpp
+  # The pkg-config files of hwloc and elfutils ask for these.
+  - liblzma-devel
+  - libxml2-devel
+  - zlib
   # To count. These must have one version.
   - clang=22
   - clangxx=22

@@ -71,7 +71,7 @@ add_library(roofline_imports STATIC
   imports/nsight_csv.cpp
   imports/nsight_kernels.cpp
   imports/quantity.cpp)
-target_link_libraries(roofline_imports PUBLIC roofline_yaml)
+target_link_libraries(roofline_imports PUBLIC roofline_yaml PRIVATE Iconv::Iconv)
 
 # Linked into users' programs, C ones too, so it must need nothing but libc.
 add_library(roofline_runtime STATIC
