@@ -175,8 +175,22 @@ def test_no_patch_leaves_it_alone(profile, hazards):
     assert (result["kernels"], result["warnings"]) == ([], [])
 
 
-def test_leak_sanitizer_keeps_its_ptrace(profile):
-    shell(f"gcc -O2 -D_GNU_SOURCE -fsanitize=address {PROGRAMS}/hazards.c")
+# The loader runs this before it maps the program's libraries.
+SLOW_LOADER = """#include <time.h>
+unsigned la_version(unsigned version) {
+  struct timespec start, now;
+  clock_gettime(CLOCK_MONOTONIC, &start);
+  do clock_gettime(CLOCK_MONOTONIC, &now);
+  while ((now.tv_sec - start.tv_sec) * 1e9 + now.tv_nsec - start.tv_nsec < 30e6);
+  return version;
+}"""
+
+
+@pytest.mark.parametrize("flags", ["", "-Wl,--audit=./slow.so"])
+def test_leak_sanitizer_keeps_its_ptrace(profile, flags):
+    Path("slow.c").write_text(SLOW_LOADER)
+    shell("gcc -O2 -shared -fPIC slow.c -o slow.so")
+    shell(f"gcc -O2 -D_GNU_SOURCE -fsanitize=address {flags} {PROGRAMS}/hazards.c")
     assert "LeakSanitizer" in profile("./a.out", "unpatched")["warnings"][0]
 
 

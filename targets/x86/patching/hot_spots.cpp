@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace roofline::x86 {
 namespace {
@@ -12,6 +13,16 @@ constexpr double kFadingSeconds = 0.25;
 constexpr double kRefreshSeconds = 0.1;
 constexpr std::size_t kLatestSamples = 8;
 constexpr Address kStretchBytes = 256;
+
+std::set<std::uint64_t> files_with_code(const AddressSpace& space) {
+  std::set<std::uint64_t> inodes;
+  for (const Segment& segment : space.segments()) {
+    if (segment.permissions[2] == 'x') {
+      inodes.insert(segment.inode);
+    }
+  }
+  return inodes;
+}
 
 }  // namespace
 
@@ -31,6 +42,7 @@ void HotSpots::refresh(pid_t thread, double now) {
   };
   std::erase_if(spots_, is_gone);
   std::erase_if(blocks_, is_gone);
+  has_other_files_ = has_other_files_ || files_with_code(space) != files_with_code(space_);
   space_ = std::move(space);
 }
 
@@ -76,7 +88,8 @@ std::shared_ptr<Spot> HotSpots::add_sample(pid_t thread, Address address, double
   constexpr double kMostHeat = 40;
   spot->heat = 0;
   spot->hot_from = std::min(2 * spot->hot_from, kMostHeat);
-  return spot;
+  refresh(thread, now);
+  return spot_at(address) == spot ? spot : nullptr;
 }
 
 void HotSpots::name_blocks(const machine_code::FlowGraph& graph,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <utility>
 
 #include "features/profile/code_tally.hpp"
 #include "targets/x86/patching/code_origin.hpp"
@@ -28,8 +29,10 @@ class HotSpots {
   /// Reads the mappings again, and forgets the code that is gone.
   void refresh(pid_t thread, double now);
   [[nodiscard]] const AddressSpace& space() const { return space_; }
+  /// Whether the files that hold its code have changed since this was last asked.
+  bool take_change_of_files() { return std::exchange(has_other_files_, false); }
 
-  /// Returns its spot if that has just become hot. `now` is in seconds.
+  /// Returns its spot if that has just become hot; `space` is then fresh. `now` is in seconds.
   std::shared_ptr<Spot> add_sample(pid_t thread, Address address, double now);
 
   void name_blocks(const machine_code::FlowGraph& graph, const std::vector<KernelId>& kernels);
@@ -44,6 +47,7 @@ class HotSpots {
   CodeFiles* files_;
   double hot_from_;
   AddressSpace space_;
+  bool has_other_files_ = false;
   std::optional<double> refreshed_at_;
   std::map<Address, std::shared_ptr<Spot>> spots_;          ///< By their start.
   std::map<Address, std::pair<Address, KernelId>> blocks_;  ///< Their ends, by their start.

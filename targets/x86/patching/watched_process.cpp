@@ -137,19 +137,26 @@ void WatchedProcess::look(std::map<pid_t, profile::MarkedThread>& markers) {
   }
 }
 
+void WatchedProcess::refresh_after_exec(pid_t thread) {
+  std::error_code ignored;
+  const std::string program =
+      std::filesystem::read_symlink(fmt::format("/proc/{}/exe", thread), ignored);
+  if (std::exchange(program_, program) != program) {
+    spots_.refresh(thread, around_->now());
+  }
+}
+
 void WatchedProcess::check_for_obstacles(pid_t thread) {
   const std::vector<Segment>& segments = spots_.space().segments();
   const std::string& spared = around_->settings.spared_library;
   if (!spared.empty() && std::ranges::count(segments, spared, &Segment::path) > 0) {
     is_left_alone_ = true;
   }
-  std::error_code ignored;
-  const std::string program =
-      std::filesystem::read_symlink(fmt::format("/proc/{}/exe", thread), ignored);
-  if (std::exchange(program_, program) != program) {
-    spots_.refresh(thread, around_->now());
-    if (const auto obstacle = obstacle_to_sampling(thread, spots_.space(), around_->files)) {
-      give_up(*obstacle);
+  if (const auto obstacle = obstacle_to_sampling(thread, spots_.space(), around_->files)) {
+    give_up(*obstacle);
+    must_detach_ = true;
+    if (patched.following() != Tracer::Following::none) {
+      request_withdrawal(kEverything);
     }
   }
 }
@@ -254,8 +261,12 @@ void WatchedProcess::note(const Sighting& sighting) {
   // The process is read through its first thread, if that lives, since the other may end at once.
   const pid_t thread = state_of_thread(id_, id_) != 0 ? id_ : sighting.thread;
   const Address address = sighting.address;
-  check_for_obstacles(thread);
+  refresh_after_exec(thread);
   const std::shared_ptr<Spot> spot = spots_.add_sample(thread, address, around_->now());
+  // The first samples may come before the loader has mapped the libraries.
+  if (spots_.take_change_of_files()) {
+    check_for_obstacles(thread);
+  }
   if (!spot || is_left_alone_) {
     return;
   }
@@ -350,7 +361,7 @@ bool WatchedProcess::change() {
   for (auto& [id, thread] : threads_) {
     thread.latest = patched.kernel_of(id) != 0 ? CodeSample{} : thread.latest;
   }
-  around_->tracer->release(id_, patched.following());
+  around_->tracer->release(id_, must_detach_ ? Tracer::Following::none : patched.following());
   return true;
 }
 

@@ -84,6 +84,7 @@ class WatchedProcess {
   /// Returns whether it was asked to stop.
   bool look_closer(pid_t id, Thread& thread);
   void take_native_sample(TracedThread& thread, profile::CodeSample& sample);
+  void refresh_after_exec(pid_t thread);
   void check_for_obstacles(pid_t thread);
   void give_up(const std::string& cause);
   void request_withdrawal(Range range);
@@ -105,6 +106,7 @@ class WatchedProcess {
   std::string program_;
   bool has_run_ = false;
   bool is_left_alone_ = false;
+  bool must_detach_ = false;  ///< Even if it had copies.
   int idle_system_calls_ = 0;
 };
 
