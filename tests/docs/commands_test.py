@@ -1,11 +1,13 @@
-"""Runs the commands of the README and the tutorial, taken from the Markdown itself.
+"""Runs the commands of the README and the tutorials, taken from the Markdown itself.
 
-A block marked `sh` or `python` is run, one marked `c` or `yaml` must quote the tutorial's sources,
-and `text` is output. A line whose comment says "needs ..." cannot run here.
+A block marked `sh` or `python` is run, except for a line whose comment says "needs ...". One marked
+`c`, `cuda` or `yaml` must quote the tutorials' sources. `text` is output, and `bash` installs
+something, so it is not run.
 """
 
 import ctypes
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -18,7 +20,8 @@ from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).resolve().parents[2]
 TUTORIAL = ROOT / "examples/tutorial"
-PAGES = ["README.md", "docs/tutorial.md"]
+TRANSPOSE = ROOT / "examples/transpose"
+PAGES = ["README.md", "docs/tutorial.md", "docs/gpu-tutorial.md"]
 STEPS = ["naive", "swapped", "blocked", "tiled"]
 NEEDS = re.compile("#.*(needs .*)")
 
@@ -26,6 +29,10 @@ NEEDS = re.compile("#.*(needs .*)")
 def blocks_of(page):
     tokens = MarkdownIt().parse((ROOT / page).read_text())
     return [(own.info, own.content) for own in tokens if own.type in ("fence", "code_block")]
+
+
+def single_spaced(text):
+    return " ".join(text.split())
 
 
 def commands_of(page):
@@ -40,7 +47,9 @@ def peak_cache(tmp_path_factory):
 
 @pytest.fixture
 def follow(build, peak_cache, monkeypatch):
-    """Runs a page in one shell, in a folder that looks like a built checkout."""
+    """Runs a page in one shell, in a folder that looks like a built checkout. Gives its output."""
+    monkeypatch.setenv("PATH", f"{build / 'bin'}:{os.environ['PATH']}")
+    monkeypatch.setenv("COLUMNS", "100")
     monkeypatch.setenv("ROOFLINE_CACHE_DIR", str(peak_cache))
     Path("examples").symlink_to(ROOT / "examples")
     Path("build").symlink_to(build)
@@ -52,23 +61,26 @@ def follow(build, peak_cache, monkeypatch):
     def run(page):
         lines = [line for line in commands_of(page) if not NEEDS.search(line)]
         script = "".join(f"{{ {line}\n}} || exit\n" for line in lines)
-        subprocess.run(["bash", "-xuo", "pipefail", "-c", script], check=True)
+        output = subprocess.check_output(["bash", "-xuo", "pipefail", "-c", script], text=True)
         for kind, text in blocks_of(page):
             if kind == "python":
                 subprocess.run([sys.executable, "-c", text], check=True)
         for name in re.findall(r" -o (\S+)", script):
             assert Path(name).stat().st_size > 0
+        return output
 
     return run
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_no_block_goes_unchecked(page):
-    sources = [re.sub(r"\s+", " ", path.read_text()) for path in TUTORIAL.iterdir()]
+    sources = [
+        single_spaced(path.read_text()) for path in [*TUTORIAL.iterdir(), *TRANSPOSE.iterdir()]
+    ]
     for kind, text in blocks_of(page):
-        assert kind in ("sh", "python", "c", "yaml", "text"), text
-        if kind in ("c", "yaml"):
-            assert any(" ".join(text.split()) in source for source in sources), text
+        assert kind in ("sh", "bash", "python", "c", "cuda", "yaml", "text"), text
+        if kind in ("c", "cuda", "yaml"):
+            assert any(single_spaced(text) in source for source in sources), text
 
 
 def test_the_readme(follow):
@@ -86,6 +98,47 @@ def test_the_tutorial(follow):
         assert kernel["ops"] == {"fp32": 2 * n**3 + sums}
         assert kernel["advice"]
         assert f"{step}: product" in Path("steps.svg").read_text()
+
+
+def test_the_gpu_tutorial(follow):
+    page = "docs/gpu-tutorial.md"
+    reports = follow(page).split("One call of")[1:]
+    shown = [text for kind, text in blocks_of(page) if kind == "text"]
+    assert len(shown) == 3
+    for report, text in zip(reports, shown, strict=True):
+        for paragraph in text.split("\n\n"):
+            assert single_spaced(paragraph) in single_spaced(report)
+
+    kernels = [
+        json.loads(Path(f"{step}.json").read_text())["kernels"][0]
+        for step in ("naive", "tiled", "padded")
+    ]
+    naive, tiled, padded = kernels
+    elements = 4096**2
+    # Of the H100's datasheet. Each multiprocessor reads 128 bytes of shared memory in a cycle.
+    dram_seconds = 8 * elements / 3.35e12
+    wavefront_seconds = 1 / (132 * 1.98e9)
+    for kernel, l2_bytes_each in zip(kernels, (4 + 32, 4 + 4, 4 + 4), strict=True):
+        assert kernel["bytes"]["footprint"] == kernel["bytes"]["dram"] == 8 * elements
+        assert kernel["bytes"]["l2"] == l2_bytes_each * elements
+    assert [kernel["bound"] for kernel in kernels] == ["l2", "dram", "dram"]
+    assert [kernel["expected"]["cause"] for kernel in kernels] == ["l2", "banks", "dram"]
+    assert [[step["change"] for step in kernel["advice"]] for kernel in kernels] == [
+        ["coalesce"],
+        ["avoid_conflicts"],
+        [],
+    ]
+    assert naive["min_seconds"] == pytest.approx(36 * elements / 6.89e12)
+    wavefronts = (1 + 32) * elements / 32
+    assert tiled["expected"]["seconds"] == pytest.approx(wavefronts * wavefront_seconds, rel=1e-3)
+    assert tiled["min_seconds"] == padded["expected"]["seconds"] == pytest.approx(dram_seconds)
+
+    times = (ROOT / "tests/targets/cuda/h100/bounds/times.txt").read_text().splitlines()
+    recorded = {label: float(seconds) for label, _, seconds in map(str.split, times)}
+    labels = ["transpose-4096", "transpose_tiled-4096-32", "transpose_tiled-4096-33"]
+    for kernel, label in zip(kernels, labels, strict=True):
+        ours, measured = 1e6 * kernel["expected"]["seconds"], 1e6 * recorded[label]
+        assert f"| {ours:.3g} us | {measured:.3g} us |" in (ROOT / page).read_text()
 
 
 @pytest.mark.parametrize(
