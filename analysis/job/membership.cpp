@@ -57,6 +57,8 @@ std::optional<Membership> membership_under(const Launcher& launcher) {
   Membership member{
       .rank = *rank, .ranks = ranks.value_or(1), .may_have_more = launcher.is_by_port};
   if (launcher.is_by_port) {
+    // MPICH does not tell a node how many ranks the others have. So if the program never calls
+    // MPI_Init, a node that starts after all lower ranks have finished replaces their result.
     // The ranks after this one on its node have higher numbers.
     const int after = member.ranks - 1 - number_in_variable("MPI_LOCALRANKID").value_or(*rank);
     member.ranks = *rank + 1 + std::max(0, after);

@@ -16,7 +16,8 @@ using namespace llvm;
 
 namespace {
 
-/// What one call does, if the function is small.
+/// What one call does, if the function is small. It must be optimised, and the linker must not be
+/// free to pick another definition: so not `inline`, a template, weak, or exported under -fPIC.
 std::optional<Effect> effect_of_call(Function& function, FunctionAnalysisManager& manager) {
   constexpr unsigned kMostInstructions = 32;
   if (function.size() != 1 || function.getInstructionCount() > kMostInstructions ||

@@ -45,7 +45,8 @@ const std::vector<ClosedForm> kCorpus = {
 
 enum class CounterOf : std::uint8_t { ir, machine_code, ptx };
 
-/// The intended differences. docs/numbers.md has the same table.
+/// The intended differences, which docs/binaries.md lists too. PTX has the same counts in other
+/// kinds: an int32 division by a constant is a multiply, and `rcp` and `rsqrt` are no estimates.
 const std::vector<std::pair<CounterOf, ClosedForm>> kDifferences = {
     // Only machine code shows that a constant is loaded.
     {CounterOf::machine_code,

@@ -16,7 +16,9 @@ using enum DType;
 using S = Sequence;
 using namespace cap;
 
-// The rows of a dtype start with the one that is usually its roof.
+// The rows of a dtype start with the one that is usually its roof. The emulated fp16 and bf16 rows
+// widen an input once for about a hundred FMAs. For bf16 that competes with `vdpbf16ps`, which is
+// slow on Sapphire Rapids.
 constexpr auto kRecipes = std::to_array<Recipe>({
     {fp64, S::fma, "fmadd231p? c a b", 2, kFma},
     {fp64, S::mul_add, "mulp? t a b; addp? c c t", 2},
