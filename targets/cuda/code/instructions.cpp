@@ -33,7 +33,9 @@ constexpr Support kTwoPipes{.native = true, .limit = 512, .full_rate_driver = 12
 
 // The limits are those of each architecture's fastest product: GeForce cards run tf32, and every
 // matrix instruction that sums in fp32 but that of fp4, at half of them.
-// docs/cuda.md names their sources.
+// They follow from NVIDIA's published throughput tables and product rates, and a test holds them
+// against the datasheets. Those of `dp4a` are inferred from `mad`. Where the sources disagree,
+// `upto` has the higher one, which is enforced and not reported.
 // clang-format off
 constexpr auto kInstructions = std::to_array<Instruction>({
   //  sm_75     sm_80     sm_86     sm_89     sm_90        sm_100        sm_120       other
