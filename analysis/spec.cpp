@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "analysis/source/source_lines.hpp"
+#include "roofline/model/error_kinds.hpp"
 #include "roofline/text/symbols.hpp"
 
 namespace roofline::analysis {
@@ -77,7 +78,7 @@ std::vector<Kernel> analyze_calls(SpecKernel& compiled, const SpecJob& job) {
   }
   observer.progress(1);
   if (!failure.empty()) {
-    job.result.program.partial = kernels.empty() ? throw Error(failure) : failure;
+    job.result.program.partial = kernels.empty() ? throw CallFailed(failure) : failure;
     job.result.program.exit_status = 1;
   }
   return kernels;

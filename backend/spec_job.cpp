@@ -2,13 +2,16 @@
 #include "backend/spec_job.hpp"
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <list>
 
 #include "backend/remote_machine.hpp"
 #include "roofline/files/files.hpp"
 #include "roofline/formats/yaml.hpp"
+#include "roofline/model/error_kinds.hpp"
 #include "roofline/text/display.hpp"
 #include "roofline/text/symbols.hpp"
 
@@ -40,13 +43,20 @@ void run_compiler(Command command, const std::string& what, const TemporaryFolde
   const File nothing = File::open("/dev/null", O_RDONLY);
   command.environment["TMPDIR"] = folder.path();
   command.input = nothing.descriptor();
-  command.output = STDERR_FILENO;
+  // A terminal keeps the compiler's colours. A file in memory takes its words even on a full disk.
+  const File log(isatty(STDERR_FILENO) != 0 ? -1 : memfd_create("compiler", MFD_CLOEXEC));
+  command.errors = log.descriptor();
+  command.output = log.descriptor() >= 0 ? log.descriptor() : STDERR_FILENO;
   const ExitStatus ending = Process(command).wait();
+  const std::string output =
+      log.descriptor() >= 0 ? read_file(fmt::format("/proc/self/fd/{}", log.descriptor())) : "";
+  static_cast<void>(std::fwrite(output.data(), 1, output.size(), stderr));
   if (ending.interrupted) {
     throw Error("interrupted");
   }
   if (ending.status() != 0) {
-    throw Error(fmt::format("cannot compile {}: the compiler {}", what, describe(ending)));
+    throw CompilerFailed(fmt::format("cannot compile {}: the compiler {}", what, describe(ending)),
+                         output);
   }
 }
 
@@ -90,7 +100,7 @@ void SpecJob::compile_all(std::vector<Command> commands) const {
 bool SpecJob::validate(const Signature& signature) const {
   if (request.validates) {
     context.observer.validating(function_name(signature.symbol));
-    check_arguments(request.spec, signature);
+    failing_as<BadInput>([&] { check_arguments(request.spec, signature); });
   }
   return request.validates;
 }

@@ -13,9 +13,9 @@
 #include "cli/outputs.hpp"
 #include "roofline/files/files.hpp"
 #include "roofline/formats/own_files.hpp"
-#include "roofline/formats/result_file.hpp"
 #include "roofline/formats/spec_file.hpp"
-#include "roofline/model/error.hpp"
+#include "roofline/model/error_kinds.hpp"
+#include "roofline/reports/documents/documents.hpp"
 #include "roofline/text/parse.hpp"
 
 namespace roofline::cli {
@@ -43,8 +43,8 @@ void check_default_output(const std::vector<std::string>& inputs) {
   try {
     require_writable(default_output(inputs));
   } catch (const Error& error) {
-    throw Error(fmt::format("{}; name another file with -o, or save none with -o {}", error.what(),
-                            kNoOutput));
+    throw CannotWrite(fmt::format("{}; name another file with -o, or save none with -o {}",
+                                  error.what(), kNoOutput));
   }
 }
 
@@ -57,7 +57,7 @@ void check_buffers(const ProgramSettings& settings) {
     throw UsageError(fmt::format("'{}' is an input; name another folder with --save-buffers",
                                  settings.save_buffers));
   }
-  claim_buffer_folder(settings.save_buffers);
+  failing_as<CannotWrite>([&] { claim_buffer_folder(settings.save_buffers); });
 }
 
 /// The ranks of a job meet beside it.
@@ -68,16 +68,17 @@ std::string first_output(const SharedOptions& shared) {
 }
 
 /// A fuller result of a job replaces the first one, and leaves the backup as it is.
-void save_default(const Result& result, const std::vector<std::string>& inputs, bool is_fuller) {
+void save_default(const Result& result, const std::vector<std::string>& inputs, bool is_fuller,
+                  const microbench::Observer& observer) {
   const std::string path = default_output(inputs);
   if (path != kDefaultOutput) {
-    say(fmt::format("warning: {} is an input or no result of roofline, and is left as it is",
-                    kDefaultOutput));
+    observer.warning(fmt::format("{} is an input or no result of roofline, and is left as it is",
+                                 kDefaultOutput));
   }
   if (is_fuller) {
-    save(path, write_result(result));
+    save(path, to_json(result));
   } else {
-    save_over_backup(path, write_result(result), inputs);
+    save_over_backup(path, to_json(result), inputs);
   }
 }
 
@@ -117,7 +118,8 @@ SpecRequest spec_request(const AnalyzeOptions& options, const std::optional<Mach
           {!options.settings.load_buffers.empty(), "--load-buffers"}},
          "does not go with a kernel spec");
   SpecRequest request;
-  request.spec = read_spec(options.sources.front(), registry.source_kinds());
+  request.spec = failing_as<BadInput>(
+      [&] { return read_spec(options.sources.front(), registry.source_kinds()); });
   refuse({{options.device && !request.spec.calls.front().launch, "--device"}},
          "is for CUDA kernels");
   std::ranges::copy(options.flags, std::back_inserter(request.spec.flags));
@@ -178,10 +180,27 @@ RunRequest program_request(const AnalyzeOptions& options, const SharedOptions& s
   return request;
 }
 
+std::string exited_with(int status) {
+  return fmt::format("the program exited with status {}", status);
+}
+
+/// `status` is the program's own, or that of its job.
+std::optional<Failure> program_failure(const Program& program, int status) {
+  if (status == 0) {
+    return std::nullopt;
+  }
+  const bool is_interrupted = interrupts().ended_program;
+  // The result of a program that exited by itself may be partial for a reason of roofline's own.
+  const bool says_why =
+      program.partial && (is_interrupted || status > 128 || !program.spec.empty());
+  return Failure{is_interrupted ? FailureKind::interrupted : FailureKind::program,
+                 says_why ? *program.partial : exited_with(status), status};
+}
+
 }  // namespace
 
-int run_analyze(const AnalyzeOptions& options, const SharedOptions& shared,
-                const Context& context) {
+std::optional<Failure> run_analyze(const AnalyzeOptions& options, const SharedOptions& shared,
+                                   const Context& context, Answer& answer) {
   const View view = view_of(options.view);
   const bool is_spec = std::ranges::any_of(options.sources, is_spec_file);
   Result result;
@@ -212,7 +231,8 @@ int run_analyze(const AnalyzeOptions& options, const SharedOptions& shared,
     job.emplace(*member, first_output(shared), context.interrupts);
     std::optional<Result> whole = job->run(request, text, context);
     if (!whole) {
-      return job->exit_status();
+      answer.leave_to_another();
+      return program_failure({}, job->exit_status());
     }
     result = std::move(*whole);
   } else {
@@ -222,16 +242,20 @@ int run_analyze(const AnalyzeOptions& options, const SharedOptions& shared,
 
   analysis::prepare_to_save(result, text);
   // A file keeps every kernel, whatever is shown.
-  write_outputs(shared, result_writers([&]() -> const Result& { return result; }), shown,
-                [&] { save_default(result, inputs, job && job->has_saved_before()); });
+  write_outputs(
+      shared, result_writers([&]() -> const Result& { return result; }), shown, answer,
+      [&] { save_default(result, inputs, job && job->has_saved_before(), context.observer); });
   if (job) {
+    // Once the job ends, a rank that failed exits, and the launcher may then kill this one.
+    std::optional<Failure> failure = program_failure(result.program, job->exit_status());
+    answer.finish(failure);
     job->end();
-    return job->exit_status();
+    return failure;
   }
   if (result.program.exit_status != 0 && !result.program.partial) {
-    say("the program exited with status " + std::to_string(result.program.exit_status));
+    say(exited_with(result.program.exit_status));
   }
-  return result.program.exit_status;
+  return program_failure(result.program, result.program.exit_status);
 }
 
 }  // namespace roofline::cli

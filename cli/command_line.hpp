@@ -15,9 +15,10 @@ struct CommandLine {
   ImportOptions imported;
 };
 
-/// Nothing if it asked for the help or the version, which are then printed. Throws a UsageError.
+/// Nothing if it asked for the help or the version, which are then given to `answer`. Tells
+/// `answer` whether to use JSON, also before it throws a UsageError.
 std::optional<CommandLine> parse_command_line(std::vector<std::string> words,
-                                              const Registry& registry);
+                                              const Registry& registry, Answer& answer);
 
 struct OptionOutline {
   std::vector<std::string> names;  ///< With their dashes.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/collector.hpp"
+#include "cli/answer.hpp"
 
 namespace roofline::cli {
 
@@ -87,12 +88,18 @@ struct PeaksOptions {
 /// This machine, or that of `--launcher`.
 Context where_to_measure(const SharedOptions& shared, const Context& context);
 
-/// Each returns the exit status.
-int run_analyze(const AnalyzeOptions& options, const SharedOptions& shared, const Context& context);
-int run_peaks(const PeaksOptions& options, const SharedOptions& shared, const Context& context);
-int run_report(const ReportOptions& options, const SharedOptions& shared, const Context& context);
-int run_diff(const DiffOptions& options, const SharedOptions& shared, const Context& context);
-int run_import(const ImportOptions& options, const SharedOptions& shared, const Context& context);
-int run_doctor(const Context& context);
+/// Each gives its result to `answer`, and throws if it has none. A failure that is returned has
+/// been said on standard error already.
+std::optional<Failure> run_analyze(const AnalyzeOptions& options, const SharedOptions& shared,
+                                   const Context& context, Answer& answer);
+void run_peaks(const PeaksOptions& options, const SharedOptions& shared, const Context& context,
+               Answer& answer);
+void run_report(const ReportOptions& options, const SharedOptions& shared, const Context& context,
+                Answer& answer);
+std::optional<Failure> run_diff(const DiffOptions& options, const SharedOptions& shared,
+                                const Context& context, Answer& answer);
+void run_import(const ImportOptions& options, const SharedOptions& shared, const Context& context,
+                Answer& answer);
+std::optional<Failure> run_doctor(const Context& context, Answer& answer);
 
 }  // namespace roofline::cli

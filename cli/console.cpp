@@ -11,7 +11,7 @@
 #include <iostream>
 
 #include "roofline/files/files.hpp"
-#include "roofline/model/error.hpp"
+#include "roofline/model/error_kinds.hpp"
 #include "roofline/text/parse.hpp"
 
 namespace roofline::cli {
@@ -75,7 +75,7 @@ Terminal output_terminal() {
 
 void print(std::string_view text) {
   if (!(std::cout << text << std::flush)) {
-    throw Error(fmt::format("cannot write to standard output: {}", system_message(errno)));
+    throw CannotWrite(fmt::format("cannot write to standard output: {}", system_message(errno)));
   }
 }
 

@@ -9,7 +9,7 @@
 #include "cli/console.hpp"
 #include "roofline/files/files.hpp"
 #include "roofline/formats/own_files.hpp"
-#include "roofline/model/error.hpp"
+#include "roofline/model/error_kinds.hpp"
 
 namespace roofline::cli {
 namespace {
@@ -74,7 +74,7 @@ void check_destinations(std::span<const std::string> outputs, std::span<const st
         throw UsageError(fmt::format("the outputs '{}' and '{}' are one file", earlier, output));
       }
     }
-    require_writable(output);
+    failing_as<CannotWrite>([&] { require_writable(output); });
     require_replaceable(output);
   }
 }

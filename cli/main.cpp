@@ -7,20 +7,17 @@
 #include "cli/completion.hpp"
 #include "cli/console.hpp"
 #include "roofline/files/files.hpp"
-#include "roofline/model/error.hpp"
+#include "roofline/model/error_kinds.hpp"
 #include "system/interrupts.hpp"
 #include "targets/backends.hpp"
 
 namespace roofline::cli {
 namespace {
 
-constexpr int kFailed = 1;
-constexpr int kWrongUsage = 2;
-
-int run(std::vector<std::string> words, Context context) {
-  std::optional<CommandLine> given = parse_command_line(std::move(words), context.registry);
+std::optional<Failure> run(std::vector<std::string> words, Context context, Answer& answer) {
+  std::optional<CommandLine> given = parse_command_line(std::move(words), context.registry, answer);
   if (!given) {
-    return 0;
+    return std::nullopt;
   }
   auto& [command, shared, analyze, peaks, report, diff, imported] = *given;
   for (std::string* target : {&analyze.target, &peaks.target, &imported.target}) {
@@ -29,30 +26,33 @@ int run(std::vector<std::string> words, Context context) {
     }
   }
   if (command == "diff") {
-    return run_diff(diff, shared, context);
+    return run_diff(diff, shared, context, answer);
   }
   // The others may wait for a pipe, and have nothing to finish.
   if (command != "report" && command != "import") {
     catch_interrupts();
   }
   context.device = peaks.device.value_or(analyze.device.value_or(0));
-  context.cache = {.folder = microbench::default_cache_folder(),
-                   // The doctor must get as far as saying that the presets are gone.
-                   .preset = command == "doctor" ? SamplingPreset()
-                                                 : load_preset(context.installation, shared.preset),
-                   .refresh = shared.refresh,
-                   .is_interrupted = [] { return interrupts().count > 0; }};
+  const auto read_preset = [&] { return load_preset(context.installation, given->shared.preset); };
+  context.cache = {
+      .folder = microbench::default_cache_folder(),
+      // The doctor must get as far as saying that the presets are gone.
+      .preset = command == "doctor" ? SamplingPreset() : failing_as<BadInput>(read_preset),
+      .refresh = shared.refresh,
+      .is_interrupted = [] { return interrupts().count > 0; }};
   if (command == "doctor") {
-    return run_doctor(context);
+    return run_doctor(context, answer);
   }
   if (command == "report") {
-    return run_report(report, shared, context);
+    run_report(report, shared, context, answer);
+  } else if (command == "import") {
+    run_import(imported, shared, context, answer);
+  } else if (command == "peaks") {
+    run_peaks(peaks, shared, context, answer);
+  } else {
+    return run_analyze(analyze, shared, context, answer);
   }
-  if (command == "import") {
-    return run_import(imported, shared, context);
-  }
-  return command == "peaks" ? run_peaks(peaks, shared, context)
-                            : run_analyze(analyze, shared, context);
+  return std::nullopt;
 }
 
 [[noreturn]] void become(Command command) {
@@ -64,10 +64,10 @@ int run(std::vector<std::string> words, Context context) {
   throw Error(fmt::format("cannot start {}: {}", words.front(), system_message(errno)));
 }
 
-int dispatch(std::vector<std::string> words) {
+std::optional<Failure> dispatch(std::vector<std::string> words, Answer& answer) {
   const Context context{.installation = own_installation(),
                         .registry = listed_backends(),
-                        .observer = console_observer(),
+                        .observer = answer.observer(),
                         .interrupts = &interrupts()};
   const bool asks_for_help = words.size() == 3 && (words[2] == "--help" || words[2] == "-h");
   for (const Backend& backend : context.registry.all()) {
@@ -83,15 +83,30 @@ int dispatch(std::vector<std::string> words) {
   }
   if (words.size() > 1 && words[1] == kCompletionCommand) {
     print(complete({words.begin() + 2, words.end()}));
-    return 0;
+    return std::nullopt;
   }
-  return run({words.begin() + 1, words.end()}, context);
+  return run({words.begin() + 1, words.end()}, context, answer);
 }
 
 /// An interrupt that was not the program's shows in the status even if all went well after it, so
 /// that a script stops.
-int unless_interrupted(int status) {
-  return interrupts().count > 0 ? 128 + interrupts().last_signal : status;
+std::optional<Failure> with_interrupt(std::optional<Failure> failure) {
+  if (interrupts().count == 0) {
+    return failure;
+  }
+  return Failure{FailureKind::interrupted, failure ? failure->message : "interrupted",
+                 128 + interrupts().last_signal};
+}
+
+template <class Step>
+std::optional<Failure> outcome_of(const Step& step) {
+  try {
+    return with_interrupt(step());
+  } catch (const UsageError& error) {
+    return announced(failure_of(error));
+  } catch (const std::exception& error) {
+    return with_interrupt(announced(failure_of(error)));
+  }
 }
 
 }  // namespace
@@ -99,16 +114,13 @@ int unless_interrupted(int status) {
 
 int main(int count, char** words) {
   using namespace roofline::cli;
-  try {
-    return unless_interrupted(dispatch({words, words + count}));
-  } catch (const roofline::UsageError& error) {
-    say(error.what());
-    return kWrongUsage;
-  } catch (const std::bad_alloc&) {
-    say("out of memory; docs/limits.md says what each kind of input takes");
-    return kFailed;
-  } catch (const std::exception& error) {
-    say(error.what());
-    return unless_interrupted(kFailed);
-  }
+  Answer answer({words + 1, words + count});
+  const std::optional<Failure> failure =
+      outcome_of([&] { return dispatch({words, words + count}, answer); });
+  // The JSON document may fail to print.
+  const std::optional<Failure> last = outcome_of([&] {
+    answer.finish(failure);
+    return std::optional<Failure>();
+  });
+  return last ? last->exit_status : failure ? failure->exit_status : 0;
 }

@@ -9,9 +9,8 @@
 #include "cli/console.hpp"
 #include "cli/destinations.hpp"
 #include "roofline/formats/machine_file.hpp"
-#include "roofline/formats/result_file.hpp"
 #include "roofline/formats/yaml.hpp"
-#include "roofline/model/error.hpp"
+#include "roofline/model/error_kinds.hpp"
 #include "roofline/model/lists.hpp"
 #include "roofline/reports/documents/documents.hpp"
 #include "roofline/reports/terminal/terminal_report.hpp"
@@ -30,7 +29,7 @@ std::string format_of(const std::filesystem::path& path) {
 Writers result_writers(const std::function<const Result&()>& result, bool is_verbose) {
   const Detail detail = is_verbose ? Detail::full : Detail::brief;
   return {{"text", [=] { return "\n" + report_result(result(), output_terminal(), detail); }},
-          {"json", [=] { return write_result(result()); }},
+          {"json", [=] { return to_json(result()); }},
           {"csv", [=] { return to_csv(result()); }},
           {"md", [=] { return to_markdown(result()); }},
           {"svg", [=] { return to_svg(plot_of(result())); }},
@@ -61,8 +60,10 @@ View view_of(const ViewOptions& options) {
 }
 
 std::optional<Machine> machine_of(const SharedOptions& options, const Context& context) {
-  return options.machine.empty() ? std::nullopt
-                                 : std::optional(load_machine(context, options.machine));
+  if (options.machine.empty()) {
+    return std::nullopt;
+  }
+  return failing_as<BadInput>([&] { return load_machine(context, options.machine); });
 }
 
 std::vector<std::string> all_inputs(const SharedOptions& options, std::vector<std::string> inputs) {
@@ -90,7 +91,7 @@ void check_outputs(const SharedOptions& options, const Writers& writers,
 }
 
 void write_outputs(const SharedOptions& options, const Writers& saved, const Writers& shown,
-                   const std::function<void()>& save_default) {
+                   Answer& answer, const std::function<void()>& save_default) {
   std::vector<std::string> failures;
   const auto attempt = [&](const auto& write) {
     try {
@@ -107,9 +108,9 @@ void write_outputs(const SharedOptions& options, const Writers& saved, const Wri
       attempt([&] { save(path, saved.at(format_of(path))()); });
     }
   }
-  attempt([&] { print(shown.at(options.format)()); });
+  attempt([&] { answer.give(shown.at(options.format)()); });
   if (!failures.empty()) {
-    throw Error(fmt::format("{}", fmt::join(failures, "; ")));
+    throw CannotWrite(fmt::format("{}", fmt::join(failures, "; ")));
   }
 }
 

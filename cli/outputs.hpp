@@ -34,7 +34,7 @@ void check_outputs(const SharedOptions& options, const Writers& writers,
 /// One output that fails does not keep the others from being written; then it throws.
 /// `save_default` stands in for the files if no -o was given.
 void write_outputs(
-    const SharedOptions& options, const Writers& saved, const Writers& shown,
+    const SharedOptions& options, const Writers& saved, const Writers& shown, Answer& answer,
     const std::function<void()>& save_default = [] {});
 
 }  // namespace roofline::cli

@@ -3,7 +3,6 @@
 
 #include <charconv>
 
-#include "backend/configs.hpp"
 #include "backend/remote_machine.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -71,14 +70,15 @@ Context where_to_measure(const SharedOptions& shared, const Context& context) {
   return shared.launcher ? launched(*shared.launcher, context) : context;
 }
 
-int run_peaks(const PeaksOptions& options, const SharedOptions& shared, const Context& context) {
+void run_peaks(const PeaksOptions& options, const SharedOptions& shared, const Context& context,
+               Answer& answer) {
   const std::string target = target_of(options, context.registry);
   if (!shared.machine.empty() && (options.device || options.emit)) {
     throw UsageError("--machine uses no GPU, so it takes neither --device nor --emit");
   }
   if (options.emit) {
     emit(context.registry.find(target), options, shared, context);
-    return 0;
+    return;
   }
   Machine machine;
   const Writers writers = machine_writers(machine, context);
@@ -94,15 +94,14 @@ int run_peaks(const PeaksOptions& options, const SharedOptions& shared, const Co
       throw Error("nothing could be measured");
     }
   } else {
-    machine = load_machine(context, shared.machine);
+    machine = machine_of(shared, context).value();
     if (!options.target.empty() && machine.target != target) {
       throw UsageError(fmt::format("the machine '{}' is for the target '{}', not '{}'",
                                    shared.machine, machine.target, target));
     }
     machine = select_figures(machine, query_of(options, machine.device));
   }
-  write_outputs(shared, writers, writers);
-  return 0;
+  write_outputs(shared, writers, writers, answer);
 }
 
 }  // namespace roofline::cli

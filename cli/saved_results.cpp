@@ -10,7 +10,7 @@
 #include "cli/destinations.hpp"
 #include "cli/outputs.hpp"
 #include "features/imports/quantity.hpp"
-#include "roofline/formats/result_file.hpp"
+#include "roofline/model/error_kinds.hpp"
 #include "roofline/placement/operators.hpp"
 #include "roofline/placement/ranks.hpp"
 #include "roofline/reports/documents/documents.hpp"
@@ -45,42 +45,48 @@ double tolerance_of(const std::string& text) {
   return quantity->number / 100;
 }
 
-/// Returns the exit status.
-int apply_gate(const Comparison& comparison, bool allows_inconclusive) {
+Failure missed_gate(const std::string& reason) {
+  return announced({FailureKind::gate_missed, "the gate is missed: " + reason});
+}
+
+std::optional<Failure> apply_gate(const Comparison& comparison, bool allows_inconclusive,
+                                  const microbench::Observer& observer) {
   const auto count = [&](Verdict verdict) {
     return std::ranges::count(comparison.differences, verdict, &Difference::verdict);
   };
   if (count(Verdict::slower) > 0) {
-    say(fmt::format("the gate is missed: {} slower by over {:g}%",
-                    counted(count(Verdict::slower), "row"), 100 * comparison.tolerance));
-    return 1;
+    return missed_gate(fmt::format("{} slower by over {:g}%",
+                                   counted(count(Verdict::slower), "row"),
+                                   100 * comparison.tolerance));
   }
   if (comparison.after.program.partial || comparison.after.program.exit_status != 0) {
-    throw Error("the gate is missed: the new result is of a program that failed or stopped early");
+    return missed_gate("the new result is of a program that failed or stopped early");
   }
   if (std::ranges::none_of(comparison.differences,
                            [](const Difference& own) { return own.ratio && own.after; })) {
-    throw Error("the gate is missed: no kernel has a time in both results");
+    return missed_gate("no kernel has a time in both results");
   }
   if (const auto open = std::ranges::count(comparison.differences, true, &Difference::looks_slower);
       open > 0 && !allows_inconclusive) {
-    say(fmt::format(
-        "the gate cannot tell: {} may be slower by over {:g}%; --allow-inconclusive lets that pass",
-        counted(open, "row"), 100 * comparison.tolerance));
-    return kInconclusive;
+    return announced({FailureKind::gate_inconclusive,
+                      fmt::format("the gate cannot tell: {} may be slower by over {:g}%; "
+                                  "--allow-inconclusive lets that pass",
+                                  counted(open, "row"), 100 * comparison.tolerance),
+                      kInconclusive});
   }
   for (const Verdict verdict : {Verdict::missing, Verdict::inconclusive}) {
     if (count(verdict) > 0) {
-      say(fmt::format("warning: the gate passes, with {} {}", counted(count(verdict), "row"),
-                      name(verdict)));
+      observer.warning(fmt::format("the gate passes, with {} {}", counted(count(verdict), "row"),
+                                   name(verdict)));
     }
   }
-  return 0;
+  return std::nullopt;
 }
 
 }  // namespace
 
-int run_report(const ReportOptions& options, const SharedOptions& shared, const Context& context) {
+void run_report(const ReportOptions& options, const SharedOptions& shared, const Context& context,
+                Answer& answer) {
   const View view = view_of(options.view);
   Result result;
   std::optional<Result> safe;
@@ -89,33 +95,40 @@ int run_report(const ReportOptions& options, const SharedOptions& shared, const 
       options.view.is_verbose);
   // This is how a program opens a stored result whole.
   Writers shown = saved;
-  shown["json"] = [&] { return write_result(result); };
+  shown["json"] = [&] { return to_json(result); };
   check_outputs(shared, saved, options.results);
-  result = analysis::load_results(options.results, machine_of(shared, context), context.registry);
+  result = failing_as<BadInput>([&] {
+    return analysis::load_results(options.results, machine_of(shared, context), context.registry);
+  });
   result = viewed(options.rank ? result_of_rank(result, *options.rank) : std::move(result), view);
   std::ranges::for_each(result.warnings, context.observer.warning);
-  write_outputs(shared, saved, shown);
-  return 0;
+  write_outputs(shared, saved, shown, answer);
 }
 
-int run_diff(const DiffOptions& options, const SharedOptions& shared, const Context& context) {
+std::optional<Failure> run_diff(const DiffOptions& options, const SharedOptions& shared,
+                                const Context& context, Answer& answer) {
   const double tolerance = options.fail_above ? tolerance_of(*options.fail_above) : kUsualTolerance;
   const View view = view_of({.filter = options.filter});
-  Result before =
-      to_save(viewed(analysis::load_result(options.before, context.registry), view), shared);
-  const Result after =
-      to_save(viewed(analysis::load_result(options.after, context.registry), view), shared);
+  const auto load = [&](const std::string& path) {
+    return failing_as<BadInput>([&] {
+      return to_save(viewed(analysis::load_result(path, context.registry), view), shared);
+    });
+  };
+  Result before = load(options.before);
+  const Result after = load(options.after);
   for (Result* device : devices_of(before)) {
     scale_to_steps(*device, after.steps ? after.steps->count : 0);
   }
   const Comparison comparison = compare(before, after, tolerance);
   const Writers writers = comparison_writers(comparison);
   check_outputs(shared, writers, {options.before, options.after});
-  write_outputs(shared, writers, writers);
-  return options.fail_above ? apply_gate(comparison, options.allows_inconclusive) : 0;
+  write_outputs(shared, writers, writers, answer);
+  return options.fail_above ? apply_gate(comparison, options.allows_inconclusive, context.observer)
+                            : std::nullopt;
 }
 
-int run_import(const ImportOptions& options, const SharedOptions& shared, const Context& context) {
+void run_import(const ImportOptions& options, const SharedOptions& shared, const Context& context,
+                Answer& answer) {
   const View view = view_of(options.view);
   check_destinations(shared.outputs, all_inputs(shared, {options.file}));
   analysis::ImportRequest request{
@@ -127,20 +140,21 @@ int run_import(const ImportOptions& options, const SharedOptions& shared, const 
     request.defaults.dtype = parse<DType>(options.dtype, "dtype");
   }
   request.machine = machine_of(shared, context);
-  const std::variant<Result, Machine> imported = analysis::import_file(request, context);
+  const std::variant<Result, Machine> imported =
+      failing_as<BadInput>([&] { return analysis::import_file(request, context); });
   if (const auto* machine = std::get_if<Machine>(&imported)) {
     const Writers writers = machine_writers(*machine, context);
     check_outputs(shared, writers, {options.file});
-    write_outputs(shared, writers, writers);
-    return 0;
+    write_outputs(shared, writers, writers, answer);
+    return;
   }
   const Result chosen = viewed(std::get<Result>(imported), view);
   const Writers shown =
       result_writers([&]() -> const Result& { return chosen; }, options.view.is_verbose);
   check_outputs(shared, shown, {options.file});
-  write_outputs(
-      shared, result_writers([&]() -> const Result& { return std::get<Result>(imported); }), shown);
-  return 0;
+  write_outputs(shared,
+                result_writers([&]() -> const Result& { return std::get<Result>(imported); }),
+                shown, answer);
 }
 
 }  // namespace roofline::cli

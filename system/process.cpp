@@ -17,7 +17,7 @@
 #include <thread>
 
 #include "roofline/files/files.hpp"
-#include "roofline/model/error.hpp"
+#include "roofline/model/error_kinds.hpp"
 #include "roofline/model/lists.hpp"
 
 namespace roofline {
@@ -150,7 +150,8 @@ Process::Process(const Command& command)
   if (code < 0) {
     throw Error(fmt::format(fmt::runtime(command.before_exec_failure), system_message(-code)));
   }
-  throw Error(fmt::format("cannot start {}: {}", command.arguments.front(), system_message(code)));
+  throw CannotStart(
+      fmt::format("cannot start {}: {}", command.arguments.front(), system_message(code)));
 }
 
 Process::~Process() {

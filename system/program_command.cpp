@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "roofline/model/error.hpp"
+#include "roofline/model/error_kinds.hpp"
 #include "roofline/model/lists.hpp"
 #include "roofline/text/parse.hpp"
 
@@ -73,8 +73,9 @@ std::string find_program(const std::string& name) {
   if (const std::optional<fs::path> program = find_in_path(name)) {
     return *program;
   }
-  throw Error(fmt::format("there is no program '{}' in PATH{}", name,
-                          is_program(name) ? fmt::format("; the one here is ./{}", name) : ""));
+  throw CannotStart(
+      fmt::format("there is no program '{}' in PATH{}", name,
+                  is_program(name) ? fmt::format("; the one here is ./{}", name) : ""));
 }
 
 }  // namespace roofline

@@ -8,6 +8,7 @@
 
 #include "backend/configs.hpp"
 #include "features/operators/formula_file.hpp"
+#include "roofline/model/error_kinds.hpp"
 #include "roofline/model/lists.hpp"
 #include "roofline/placement/demand.hpp"
 #include "roofline/placement/operators.hpp"
@@ -135,7 +136,7 @@ Machine measured_for(Result result, const Context& context) {
 operators::OperatorTable operator_table(std::span<const std::string> formula_files) {
   operators::OperatorTable table;
   for (const std::string& path : formula_files) {
-    operators::add_formulas(path, table);
+    failing_as<BadInput>([&] { operators::add_formulas(path, table); });
   }
   return table;
 }

@@ -8,7 +8,7 @@
 
 #include "backend/spec_job.hpp"
 #include "roofline/files/files.hpp"
-#include "roofline/model/error.hpp"
+#include "roofline/model/error_kinds.hpp"
 #include "roofline/text/parse.hpp"
 
 namespace roofline::host {
@@ -21,7 +21,7 @@ constexpr std::string_view kExtensions = ".cpp .cc .cxx .c++ .c";
 /// As the compiler's `-x` names it.
 std::string language_of(const fs::path& source) {
   if (access(source.c_str(), R_OK) != 0) {
-    throw Error(fmt::format("cannot read {}: {}", source.string(), system_message(errno)));
+    throw BadInput(fmt::format("cannot read {}: {}", source.string(), system_message(errno)));
   }
   // A capital .C is C++.
   if (!is_among(source.extension().string(), kExtensions) || fs::is_directory(source)) {

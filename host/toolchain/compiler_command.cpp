@@ -8,7 +8,7 @@
 
 #include "host/toolchain/llvm_tools.hpp"
 #include "roofline/files/files.hpp"
-#include "roofline/model/error.hpp"
+#include "roofline/model/error_kinds.hpp"
 #include "system/program_command.hpp"
 
 namespace roofline::host {
@@ -88,7 +88,7 @@ CompilerJob job_of(const Words& arguments) {
 
 Words compiler_for(Language language, const Toolchain& toolchain) {
   if (toolchain.clang.empty()) {
-    throw Error(fmt::format("{}; {}", why_no_clang(), how_to_get_clang()));
+    throw NoCompiler(fmt::format("{}; {}", why_no_clang(), how_to_get_clang()));
   }
   if (language != Language::fortran) {
     return language == Language::c ? Words{toolchain.clang}

@@ -49,6 +49,7 @@ constexpr auto kHallmarks = std::to_array<Hallmark>({
     {"<!doctype html>\n", "<noscript>This page draws its chart with JavaScript. `roofline report"},
     {"// roofline probe: ", ""},
     {"{\n  \"format\": \"roofline-diff\",\n", ""},
+    {"{\n  \"format\": \"roofline-error\",\n", ""},
 });
 
 // It also serves for a result that was cut short, and spares the parsing of a large one.

@@ -379,7 +379,7 @@ Json kernel_to_json(const Kernel& kernel) {
   return kernel_to_json({kernel, {}}, {});
 }
 
-std::string write_result(const Result& result) {
+Json result_to_json(const Result& result) {
   Json json = roomy_object();
   json.update({{"format", kResultFormat},
                {"version", kResultVersion},
@@ -392,7 +392,11 @@ std::string write_result(const Result& result) {
     json["other_devices"].push_back(roomy_object());
     put_device(json["other_devices"].back(), other);
   }
-  return to_text(json);
+  return json;
+}
+
+std::string write_result(const Result& result) {
+  return to_text(result_to_json(result));
 }
 
 }  // namespace roofline

@@ -22,6 +22,7 @@ inline constexpr auto kCauseAmounts =
         {"resident_bytes", &Causes::resident_bytes},
     });
 
+Json result_to_json(const Result& result);
 std::string write_result(const Result& result);
 
 /// Its kernels are placed again, on its own machine. Throws an Error that names the field at fault.

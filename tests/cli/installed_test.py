@@ -116,6 +116,9 @@ def test_it_finds_its_clang_elsewhere_or_says_what_to_install(user, prefix, clan
         assert f"needs clang {version}" in said
         assert f"apt-get install clang-{version}" in said
     assert re.search("BROKEN +C +.*apt-get", user.run(program, "doctor", status=1, **gone).stdout)
+    error = user.result(program, "analyze", "a.c", status=1, **gone)["error"]
+    assert error["kind"] == "no_compiler"
+    assert f"apt-get install clang-{version}" in error["remedy"]
     assert "GNU ar" in user.run(prefix / "bin/roofline-llvm-ar", "--version", **gone).stdout
 
     # Debian's clang finds its headers by its own place, and its libraries by the system's path.

@@ -29,9 +29,16 @@ TEST(PeaksCommand, MeasuresCachesSavesAndLoads) {
   }
   const Output second = sandbox.roofline(words);
   EXPECT_THAT(second.err, Not(HasSubstr("running")));
-  EXPECT_EQ(second.out, first.out);
-  EXPECT_EQ(sandbox.roofline({"peaks", "--machine", "machine.yaml", "--format", "json"}).out,
-            first.out);
+  // Only a command that measures may warn of a disturbance.
+  const auto figures_in = [](const Output& output) {
+    Json document = Json::parse(output.out);
+    document.erase("messages");
+    return document;
+  };
+  EXPECT_EQ(figures_in(second), figures_in(first));
+  EXPECT_EQ(
+      figures_in(sandbox.roofline({"peaks", "--machine", "machine.yaml", "--format", "json"})),
+      figures_in(first));
 }
 
 TEST(PeaksCommand, WhatDoesNotExistListsWhatDoes) {

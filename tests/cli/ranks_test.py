@@ -175,3 +175,8 @@ def test_a_batch_script_is_no_rank_and_a_job_is_not_repeated(command, machine, m
     monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
     assert "--repeat does not go with a job" in command(*options, status=2).stderr
     assert not list(Path().glob("*.ranks-*"))
+
+
+def test_a_job_prints_one_json_document(mpirun, machine):
+    done, saved = mpirun(2, ["--machine", machine(), "--traffic=off", "--format=json"])
+    assert json.loads(done.stdout) == saved

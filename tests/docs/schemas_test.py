@@ -10,10 +10,9 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 from markdown_it import MarkdownIt
-from referencing import Registry, Resource
+from support.schemas import SCHEMAS, assert_described, closed, faults, objects_in
 
 ROOT = Path(__file__).resolve().parents[2]
-SCHEMAS = {path.name: json.loads(path.read_text()) for path in ROOT.glob("docs/schemas/*.json")}
 VERSION_1 = ROOT / "tests/roofline/version1"
 GONE = object()
 
@@ -28,39 +27,6 @@ Yaml12.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[\d.]+e[-+]
 def load(path):
     text = Path(path).read_text()
     return json.loads(text) if Path(path).suffix == ".json" else yaml.load(text, Yaml12)
-
-
-def objects_in(value):
-    if isinstance(value, dict):
-        yield value
-    if isinstance(value, dict | list):
-        for own in value.values() if isinstance(value, dict) else value:
-            yield from objects_in(own)
-
-
-def closed(schemas):
-    """The schemas allow later releases their keys. These copies allow only what they describe."""
-    schemas = copy.deepcopy(schemas)
-    described = [own for own in objects_in(schemas) if "properties" in own]
-    bases = {own["$ref"].rpartition("/")[2] for own in described if "$ref" in own}
-    extended = [own["$defs"].get(name) for own in schemas.values() for name in bases]
-    for own in described:
-        if own.keys() & {"type", "$ref"} and own not in extended:
-            own["unevaluatedProperties"] = False
-    return schemas
-
-
-def faults(document, kind, schemas=SCHEMAS):
-    known = Registry().with_resources(
-        (name, Resource.from_contents(schema)) for name, schema in schemas.items()
-    )
-    validator = Draft202012Validator(schemas[f"{kind}.schema.json"], registry=known)
-    return [f"{error.json_path}: {error.message}" for error in validator.iter_errors(document)]
-
-
-def assert_described(document):
-    kind = document.get("format", "kernel").removeprefix("roofline-")
-    assert faults(document, kind, closed(SCHEMAS)) == []
 
 
 def keys_of(*kinds):
@@ -94,7 +60,8 @@ def written(build):
 
 
 def test_each_format_has_a_valid_schema():
-    assert {name.partition(".")[0] for name in SCHEMAS} == {"machine", "result", "diff", "kernel"}
+    formats = {"machine", "result", "diff", "kernel", "error", "doctor", "help"}
+    assert {name.partition(".")[0] for name in SCHEMAS} == formats
     for schema in SCHEMAS.values():
         Draft202012Validator.check_schema(schema)
 
@@ -205,12 +172,23 @@ def test_the_keys_that_only_some_runs_write(source, kinds):
     assert keys - keys_of(*kinds) - {"footprint"} == set()
 
 
-@pytest.mark.parametrize(
-    ("page", "kinds"), [("formats.md", ["machine", "result", "diff"]), ("specs.md", ["kernel"])]
-)
-def test_the_manual_explains_each_key(page, kinds):
-    code = " ".join(re.findall("`+([^`]+)`+", (ROOT / "docs" / page).read_text()))
-    assert keys_of(*kinds) - set(re.findall(r"\w+", code)) == set()
+@pytest.mark.parametrize("name", sorted(set(SCHEMAS) - {"result.schema.json"}))
+def test_the_schema_explains_each_key(name):
+    conditions = [own.get("if") for own in objects_in(SCHEMAS[name])]
+    holders = [own for own in objects_in(SCHEMAS[name]) if own not in conditions]
+    keys = [entry for own in holders for entry in own.get("properties", {}).items()]
+    assert [key for key, value in keys if not value.get("description", "").endswith(".")] == []
+
+
+def test_the_manual_explains_each_key_of_a_spec():
+    code = " ".join(re.findall("`+([^`]+)`+", (ROOT / "docs/specs.md").read_text()))
+    assert keys_of("kernel") - set(re.findall(r"\w+", code)) == set()
+
+
+def test_the_kinds_of_error_are_those_of_the_program():
+    table = re.search(r"kFailureNames =(.*?);", (ROOT / "cli/failure.cpp").read_text(), re.DOTALL)
+    kinds = SCHEMAS["error.schema.json"]["$defs"]["error"]["properties"]["kind"]["oneOf"]
+    assert [own["const"] for own in kinds] == re.findall(r'"(\w+)"', table[1])
 
 
 @pytest.mark.parametrize(

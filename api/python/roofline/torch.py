@@ -30,7 +30,8 @@ def _run(*arguments: str | Path, text: str = "") -> str:
     command = [PROGRAM, *map(str, arguments)]
     done = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", check=False)
     if done.returncode != 0:
-        cause = done.stderr.strip().splitlines()[-1].removeprefix("roofline: ")
+        lines = done.stderr.strip().splitlines() or [f"it ended with status {done.returncode}"]
+        cause = lines[-1].removeprefix("roofline: ")
         raise (InvalidArgument if done.returncode == 2 else Error)(cause)
     return done.stdout
 
@@ -128,7 +129,7 @@ class Profile:
             session.save(path)
             formulas = _write_formulas(Path(folder) / "formulas", _formulas)
             text = _run("import", path, "--format=json", f"--operators={formulas}", *self._options)
-        self._text = text.replace(json.dumps(str(path)), '"roofline.torch.profile()"')
+        self._text = text.replace(json.dumps(str(path))[1:-1], "roofline.torch.profile()")
         for warning in self.result["warnings"]:
             warnings.warn(warning, RooflineWarning, stacklevel=2)
 

@@ -1,6 +1,7 @@
 // Writes the `roofline-diff` format.
 #include "roofline/formats/json.hpp"
 #include "roofline/formats/result_file.hpp"
+#include "roofline/reports/comparison_report.hpp"
 #include "roofline/reports/documents/documents.hpp"
 
 namespace roofline {
@@ -37,6 +38,7 @@ std::string to_json(const Comparison& comparison) {
                   {"partial", caveats.partial.has_value()},
                   {"partial_reason", or_null(caveats.partial)},
                   {"warnings", caveats.warnings},
+                  {"summary", summary_of(comparison)},
                   {"rows", std::move(rows)}});
 }
 

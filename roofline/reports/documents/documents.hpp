@@ -25,6 +25,8 @@ std::string to_html(const Result& result);
 std::string to_html(const Machine& machine);
 std::string to_html(const Comparison& comparison);
 
+/// As `write_result`, with the notes and the summary of the text report.
+std::string to_json(const Result& result);
 std::string to_json(const Comparison& comparison);
 
 }  // namespace roofline

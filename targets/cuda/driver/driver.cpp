@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include "roofline/model/error.hpp"
+#include "roofline/model/error_kinds.hpp"
 
 namespace roofline::cuda {
 namespace {
@@ -44,20 +44,23 @@ std::string_view remedy_for(Status status) {
   }
 }
 
+Library load_driver() {
+  return {{"libcuda.so.1"},
+          "there is no GPU to use: the NVIDIA driver is missing or does not load"};
+}
+
 }  // namespace
 
-Driver::Driver()
-    : library({"libcuda.so.1"},
-              "there is no GPU to use: the NVIDIA driver is missing or does not load") {
+Driver::Driver() : library(failing_as<NoDevice>(load_driver)) {
   const Status status = init(0);
   if (status == kStub) {
-    throw Error(
+    throw NoDevice(
         "there is no GPU to use: libcuda.so.1 is the toolkit's stub; install the NVIDIA driver, "
         "and take the stubs folder out of LD_LIBRARY_PATH");
   }
   if (status == kNoDevice) {
     const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-    throw Error(fmt::format(
+    throw NoDevice(fmt::format(
         "there is no GPU to use: the NVIDIA driver sees none{}",
         visible != nullptr ? fmt::format(" with CUDA_VISIBLE_DEVICES set to '{}'", visible) : ""));
   }

@@ -54,7 +54,7 @@ Gpu find_gpu(const Driver& driver, int index) {
   int count = 0;
   driver.call(driver.device_count, &count);
   if (count == 0) {
-    throw Error("there is no GPU to use: the NVIDIA driver sees none");
+    throw NoDevice("there is no GPU to use: the NVIDIA driver sees none");
   }
   if (index < 0 || index >= count) {
     std::vector<std::string> visible;

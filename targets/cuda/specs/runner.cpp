@@ -12,6 +12,7 @@
 #include "features/ptx/rewriter.hpp"
 #include "host/toolchain/llvm_tools.hpp"
 #include "roofline/files/files.hpp"
+#include "roofline/model/error_kinds.hpp"
 #include "targets/cuda/specs/launch.hpp"
 #include "targets/cuda/toolkit/assembly.hpp"
 #include "targets/cuda/toolkit/search.hpp"
@@ -175,9 +176,9 @@ class GpuKernel final : public SpecKernel {
         words.push_back("-arch=" + architecture());
       }
     } else if (clang.empty()) {
-      throw Error(fmt::format("{}{}; give the kernel as PTX, or {}",
-                              is_cuda ? "there is no nvcc in PATH or CUDA_HOME, and " : "",
-                              host::why_no_clang(), host::how_to_get_clang()));
+      throw NoCompiler(fmt::format("{}{}; give the kernel as PTX, or {}",
+                                   is_cuda ? "there is no nvcc in PATH or CUDA_HOME, and " : "",
+                                   host::why_no_clang(), host::how_to_get_clang()));
     } else if (is_cuda) {
       job_->context.observer.note(
           "there is no nvcc in PATH or CUDA_HOME, so clang compiles the kernel, without CUDA's "
