@@ -100,6 +100,18 @@ def test_the_tutorial(follow):
         assert f"{step}: product" in Path("steps.svg").read_text()
 
 
+def test_the_tuner(peak_cache, monkeypatch):
+    monkeypatch.setenv("ROOFLINE_CACHE_DIR", str(peak_cache))
+    tuner = next(text for kind, text in blocks_of("docs/library.md") if kind == "python")
+    work = "print([call.ops for call in timed.values()])"
+    *ranked, pruned, ops = subprocess.check_output(
+        [sys.executable, "-c", tuner + work], text=True
+    ).splitlines()
+    assert len(ranked) + pruned.count("(") == 8
+    assert ops == str([{"fp32": 2.0 * 192**3}] * len(ranked))
+    assert ranked[0].endswith(" roof")
+
+
 def test_the_gpu_tutorial(follow):
     page = "docs/gpu-tutorial.md"
     reports = follow(page).split("One call of")[1:]
