@@ -1,6 +1,7 @@
 // Works out what a thread does next.
 //
-// Only jumps, the stack and addresses are worked out here. All else runs on the CPU, in a stub.
+// Only jumps, the stack and addresses are worked out here. All else runs on the CPU, in a stub,
+// so no table of what instructions do is needed.
 #include "targets/x86/limiters/emulator.hpp"
 
 #include <pthread.h>
