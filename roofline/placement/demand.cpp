@@ -223,6 +223,19 @@ bool may_bound_dtype(const ComputeCeiling& ceiling) {
   return ceiling.op != Sequence::mix && ceiling.op != Sequence::special;
 }
 
+std::optional<RoofLine> line_of(const Figure& figure) {
+  if (const auto* compute = std::get_if<ComputeCeiling>(&figure);
+      compute != nullptr && may_bound_dtype(*compute)) {
+    return RoofLine{compute->threads, compute->dtype, compute->unit == Unit::matrix};
+  }
+  // The link bounds only copies, which have no operations and so no point.
+  if (const auto* memory = std::get_if<MemoryCeiling>(&figure);
+      memory != nullptr && memory->level != Level::link) {
+    return RoofLine{memory->threads, memory->level};
+  }
+  return std::nullopt;
+}
+
 bool serves(const ComputeCeiling& ceiling, const ComputeDemand& demand) {
   // Without a unit for a narrow floating-point dtype, libraries widen its products to fp32.
   if (demand.is_declared && demand.matrix) {

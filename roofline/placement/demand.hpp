@@ -52,6 +52,18 @@ bool is_shared(Level level, const Device& device);
 /// Whether any arithmetic of the ceiling's dtype can be held to it.
 bool may_bound_dtype(const ComputeCeiling& ceiling);
 
+/// A line of the chart: of a level, or of a dtype with or without a matrix unit.
+struct RoofLine {
+  int threads = 1;
+  std::variant<DType, Level> subject;
+  bool is_matrix = false;
+
+  auto operator<=>(const RoofLine&) const = default;
+};
+
+/// Absent for a figure that no line shows.
+std::optional<RoofLine> line_of(const Figure& figure);
+
 bool serves(const ComputeCeiling& ceiling, const ComputeDemand& demand);
 bool serves(const MemoryCeiling& ceiling, const MemoryDemand& demand);
 bool serves(const ComputeCeiling& ceiling, const OpKind& kind);

@@ -50,6 +50,25 @@ bool is_needed(const Probe& probe, const Demand& demand) {
           is_wider_divider(*compute, demand));
 }
 
+/// Whether a chart draws both figures as one line, at the rate of the faster.
+bool share_a_line(const Figure& one, const Figure& other) {
+  const std::optional<RoofLine> line = line_of(one);
+  return line && line == line_of(other);
+}
+
+/// Adds the other candidates for each line that a probe belongs to, so that the line's rate does
+/// not depend on the program.
+std::vector<Probe> with_whole_lines(std::span<const Probe> needed, std::span<const Probe> offered) {
+  std::vector<Probe> probes;
+  std::ranges::copy_if(offered, std::back_inserter(probes), [&](const Probe& probe) {
+    return std::ranges::any_of(needed, [&](const Probe& own) {
+      return own.shape == probe.shape ||
+             (probe.may_be_roof && share_a_line(own.shape, probe.shape));
+    });
+  });
+  return probes;
+}
+
 /// For each shared level, one pattern of the kernel that moves most there and could use more cores.
 std::vector<MemoryDemand> team_demand(std::span<const Kernel> kernels, const Device& device) {
   // All threads together get more than this from any level.
@@ -182,17 +201,22 @@ std::vector<Probe> select_probes(const Target& target, std::span<const Kernel> k
     }
   }
 
+  // No chart is drawn for a team that only advice asks about.
+  const bool is_team_charted = demands.contains(device.threads);
   if (std::vector<MemoryDemand> needs = team_demand(kernels, device); !needs.empty()) {
     demands[device.threads].push_back({.threads = device.threads, .memory = std::move(needs)});
   }
 
   std::vector<Probe> selected;
   for (const auto& [threads, group] : demands) {
-    for (const Probe& probe : target.probes(threads)) {
-      if (std::ranges::any_of(group, [&](const Demand& d) { return is_needed(probe, d); })) {
-        selected.push_back(probe);
-      }
-    }
+    const std::vector<Probe> offered = target.probes(threads);
+    std::vector<Probe> needed = offered;
+    std::erase_if(needed, [&](const Probe& probe) {
+      return std::ranges::none_of(group, [&](const Demand& d) { return is_needed(probe, d); });
+    });
+    const bool is_charted = threads != device.threads || is_team_charted;
+    std::ranges::copy(is_charted ? with_whole_lines(needed, offered) : needed,
+                      std::back_inserter(selected));
     std::set<Mix> mixes = {Mix{}};
     for (const Demand& demand : group) {
       if (mixes.insert(demand.mix).second) {

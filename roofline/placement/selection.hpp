@@ -10,6 +10,7 @@
 namespace roofline {
 
 /// The roofs that the kernels are held to, and the ceiling of each one's mix or main instruction.
+/// With a roof come all others of its line in the chart, such as every pattern of its level.
 /// Kernels that are too short to time and do under 1% of the work ask for nothing.
 /// For advice to use idle cores, it adds at most one roof of all threads for each shared level.
 std::vector<Probe> select_probes(const Target& target, std::span<const Kernel> kernels);

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <set>
 
+#include "roofline/model/lists.hpp"
 #include "roofline/placement/demand.hpp"
 #include "roofline/placement/limiter.hpp"
 #include "roofline/placement/operators.hpp"
@@ -43,26 +44,27 @@ std::optional<PlotPoint> point_of(const Kernel& kernel, const Placement& placeme
   return is_drawn ? std::optional(point) : std::nullopt;
 }
 
-/// Says how a line differs from its level's fastest traffic, so that one label has one rate in all
-/// reports of a machine. A run measures only the patterns that its kernels need.
-std::string qualifier_of(const MemoryCeiling& roof, const Machine& machine,
-                         bool of_declared_bytes) {
+/// The pattern of a line that is not the fastest of all its level's, because the machine lacks
+/// some: a probe failed, or the figures are from a file that holds only a part of them.
+std::string qualifier_of(const MemoryCeiling& roof, const Machine& machine) {
   std::vector<Pattern> missing = patterns_of(machine.device, roof.level);
-  bool allocates = false;
   for (const MemoryCeiling& other : machine.memory) {
     if (other.level == roof.level && other.threads == roof.threads) {
       std::erase(missing, other.pattern);
-      allocates = allocates || level_rate(other) > other.bytes_per_second;
     }
   }
-  std::vector<std::string_view> words;
-  if (roof.evidence.origin == Origin::measured && !missing.empty()) {
-    words.push_back(name(roof.pattern));
-  }
-  if (of_declared_bytes && allocates) {
-    words.emplace_back("STREAM");
-  }
-  return words.empty() ? "" : fmt::format(" ({})", fmt::join(words, ", "));
+  return roof.evidence.origin == Origin::measured && !missing.empty()
+             ? fmt::format(" ({})", name(roof.pattern))
+             : "";
+}
+
+/// Separate multiplies and adds can tie with FMAs, but only `roofline peaks` measures both. They
+/// must not give its chart another line than a program's.
+bool only_ties_with_fma(const ComputeCeiling& roof, const Machine& machine) {
+  return roof.op == Sequence::mul_add && row(roof.dtype).floating &&
+         std::ranges::any_of(machine.compute, [&](const ComputeCeiling& other) {
+           return other.op == Sequence::fma && line_of(other) == line_of(roof);
+         });
 }
 
 }  // namespace
@@ -73,38 +75,91 @@ std::optional<PlotCeiling> ceiling_of(const Kernel& kernel, const Placement& pla
               : std::nullopt;
 }
 
-std::vector<PlotRoof> roofs_of(const Machine& machine, bool of_declared_bytes) {
-  std::map<std::tuple<int, bool, int, bool>, PlotRoof> fastest;
+std::vector<PlotRoof> roofs_of(const Machine& machine) {
+  std::map<RoofLine, PlotRoof> fastest;
   for (const ComputeCeiling& roof : machine.compute) {
-    const bool is_matrix = roof.unit == Unit::matrix;
-    PlotRoof& best = fastest[{roof.threads, false, static_cast<int>(roof.dtype), is_matrix}];
-    if (may_bound_dtype(roof) && roof.ops_per_second > best.rate) {
-      best = {roof.dtype, std::nullopt, roof.threads, roof.ops_per_second,
-              fmt::format("{}{} {}", name(roof.dtype), is_matrix ? " matrix" : "",
-                          op_rate(roof.ops_per_second, roof.dtype))};
+    const std::optional<RoofLine> line = line_of(roof);
+    if (line && roof.ops_per_second > fastest[*line].rate && !only_ties_with_fma(roof, machine)) {
+      fastest[*line] = {roof.dtype, std::nullopt, roof.threads, roof.ops_per_second,
+                        fmt::format("{}{} {}", name(roof.dtype), line->is_matrix ? " matrix" : "",
+                                    op_rate(roof.ops_per_second, roof.dtype))};
     }
   }
   for (const MemoryCeiling& roof : machine.memory) {
-    const double rate = of_declared_bytes ? roof.bytes_per_second : level_rate(roof);
-    PlotRoof& best = fastest[{roof.threads, true, static_cast<int>(roof.level), false}];
-    // The link bounds only copies, which have no operations and so no point.
-    if (rate > best.rate && roof.level != Level::link) {
-      best = {std::nullopt, roof.level, roof.threads, rate,
-              fmt::format("{} {}{}", row(roof.level).label, with_prefix(rate, "B/s"),
-                          qualifier_of(roof, machine, of_declared_bytes))};
+    const std::optional<RoofLine> line = line_of(roof);
+    if (const double rate = level_rate(roof); line && rate > fastest[*line].rate) {
+      fastest[*line] = {std::nullopt, roof.level, roof.threads, rate,
+                        fmt::format("{} {}{}", row(roof.level).label, with_prefix(rate, "B/s"),
+                                    qualifier_of(roof, machine))};
     }
   }
-  std::vector<PlotRoof> roofs;
-  for (auto& [key, roof] : fastest) {
-    if (roof.rate > 0) {
-      roofs.push_back(std::move(roof));
-    }
-  }
+  std::vector<PlotRoof> roofs = mapped(fastest, [](const auto& entry) { return entry.second; });
+  std::erase_if(roofs, [](const PlotRoof& roof) { return roof.rate == 0; });
   return roofs;
 }
 
+std::string_view why_above_line(const Kernel& kernel, const Placement& placement,
+                                std::span<const PlotRoof> roofs) {
+  // Less than a pixel.
+  constexpr double kUnseen = 1.01;
+  if (!placement.intensity || !placement.largest) {
+    return {};
+  }
+  const double rate =
+      placement.ops_per_second.value_or(total_ops(kernel.work) / placement.largest->seconds);
+  const std::optional<DType> dtype = dominant_dtype(kernel.work);
+  double flat = 0;
+  double slope = 0;
+  for (const PlotRoof& roof : roofs) {
+    if (roof.threads == placement.threads) {
+      flat = std::max(flat, roof.dtype == dtype ? roof.rate : 0);
+      slope = roof.level == placement.intensity_level ? roof.rate * *placement.intensity : slope;
+    }
+  }
+  const auto passes = [&](double line) { return line > 0 && rate > kUnseen * line; };
+  if (!passes(flat) && !passes(slope)) {
+    return {};
+  }
+  if (placement.above_roof) {
+    return *placement.above_roof;
+  }
+  if (passes(slope)) {
+    return "a cache kept a part of the bytes, so fewer came from that level";
+  }
+  return placement.own_roof ? "the mix of instructions uses more pipes than one instruction can"
+                            : "some operations run on the unit of another dtype";
+}
+
+std::vector<std::string> above_line_notes(std::span<const AboveLine> points) {
+  constexpr std::size_t kMostNames = 3;
+  std::map<std::string_view, std::vector<std::string_view>> by_reason;
+  for (const auto& [name, reason] : points) {
+    if (!reason.empty()) {
+      by_reason[reason].push_back(name);
+    }
+  }
+  return mapped(by_reason, [&](const auto& entry) {
+    const auto& [reason, names] = entry;
+    const std::size_t listed = std::min(names.size(), kMostNames);
+    return fmt::format(
+        "{}{} {} above the line: {}.", fmt::join(std::span(names).first(listed), ", "),
+        names.size() > listed ? fmt::format(" and {} more", names.size() - listed) : "",
+        names.size() > 1 ? "are" : "is", reason);
+  });
+}
+
+std::vector<std::string> above_line_notes(const Plot& plot, int threads) {
+  std::vector<AboveLine> above;
+  for (const PlotPoint& point : plot.points) {
+    if (point.threads == threads && !point.why_above.empty()) {
+      above.push_back({printable(short_label(*point.kernel)), point.why_above});
+    }
+  }
+  return above_line_notes(above);
+}
+
 Plot plot_of(const Machine& machine) {
-  Plot plot{machine.device.name, !machine.device.is_gpu(), roofs_of(machine, false)};
+  Plot plot{machine.device.name, !machine.device.is_gpu(), roofs_of(machine)};
   plot.origins = origin_lines(machine);
   return plot;
 }
@@ -114,11 +169,10 @@ Plot plot_of(const Result& result) {
   plot.origins = origin_lines(result);
   plot.caveats = caveats_of(result);
   std::set<DType> dtypes;
-  bool is_declared = true;
   const auto add = [&](const Kernel& kernel, const Placement& placement) {
     if (std::optional<PlotPoint> point = point_of(kernel, placement, result)) {
       plot.points.push_back(std::move(*point));
-      is_declared = is_declared && (kernel.op || kernel.work.bytes.empty());
+      plot.points.back().why_above = why_above_line(kernel, placement, plot.roofs);
       dtypes.insert(*dominant_dtype(kernel.work));
       dtypes.insert(placement.headroom ? placement.headroom->dtype : *dominant_dtype(kernel.work));
     }
@@ -136,7 +190,7 @@ Plot plot_of(const Result& result) {
   if (!plot.points.empty()) {
     std::set<int> teams;
     std::ranges::transform(plot.points, std::inserter(teams, teams.end()), &PlotPoint::threads);
-    plot.roofs = roofs_of(result.steps ? charted_machine(result) : result.machine, is_declared);
+    plot.roofs = roofs_of(result.steps ? charted_machine(result) : result.machine);
     std::erase_if(plot.roofs, [&](const PlotRoof& roof) {
       return !teams.contains(roof.threads) || (roof.dtype && !dtypes.contains(*roof.dtype));
     });

@@ -1,6 +1,8 @@
 // What a chart shows, before it is drawn.
 #pragma once
 
+#include <span>
+
 #include "roofline/compare/comparison.hpp"
 #include "roofline/reports/caveats.hpp"
 
@@ -15,8 +17,21 @@ struct PlotRoof {
   std::string label;  ///< "fp64 matrix 66.9 TFLOP/s", "DRAM 3.35 TB/s".
 };
 
-/// The fastest of each level, and of each dtype with and without a matrix unit.
-std::vector<PlotRoof> roofs_of(const Machine& machine, bool of_declared_bytes);
+/// The fastest traffic of each level, and the fastest rate of each dtype with and without a matrix
+/// unit. They depend on the machine alone.
+std::vector<PlotRoof> roofs_of(const Machine& machine);
+
+/// Why a kernel's point lies above the line of its level or dtype. Empty if it does not.
+std::string_view why_above_line(const Kernel& kernel, const Placement& placement,
+                                std::span<const PlotRoof> roofs);
+
+struct AboveLine {
+  std::string name;
+  std::string_view reason;
+};
+
+/// A sentence for each reason.
+std::vector<std::string> above_line_notes(std::span<const AboveLine> points);
 
 struct Spot {
   Level level;
@@ -41,6 +56,7 @@ struct PlotPoint {
   std::vector<Spot> spots;    ///< First that of the level that takes longest.
   std::optional<std::pair<double, double>> from;  ///< Its intensity and rate in an older result.
   std::optional<PlotCeiling> ceiling;
+  std::string_view why_above;
 };
 
 struct Plot {
@@ -52,6 +68,9 @@ struct Plot {
   Caveats caveats;
   std::vector<Plot> other_devices;
 };
+
+/// Those of one panel.
+std::vector<std::string> above_line_notes(const Plot& plot, int threads);
 
 Plot plot_of(const Machine& machine);
 Plot plot_of(const Result& result);

@@ -1,9 +1,9 @@
-"""The chart in a terminal shows the roofs that the kernels are held to."""
+"""The chart in a terminal shows the same lines as the SVG."""
 
 import json
 
 
-def test_declared_bytes_stand_under_the_same_roof_as_in_print(command, machine, imported):
+def test_declared_bytes_stand_under_the_line_of_traffic_as_in_print(command, machine, imported):
     path = machine()
     document = json.loads(path.read_text())
     document["memory"][-1] |= {"pattern": "triad", "traffic_bytes_per_second": 13e9}
@@ -11,5 +11,5 @@ def test_declared_bytes_stand_under_the_same_roof_as_in_print(command, machine, 
     result = imported([{}], on=path)
     for form in ("text", "svg"):
         shown = command("report", result, "--format", form).stdout
-        assert "DRAM 10.0 GB/s" in shown
-        assert "13.0 GB/s" not in shown
+        assert "DRAM 13.0 GB/s" in shown
+        assert "10.0 GB/s" not in shown

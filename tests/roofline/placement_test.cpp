@@ -205,7 +205,9 @@ TEST(Selection, NegligibleWorkAsksForNoProbe) {
   const Kernel waiting = kernel_of({{kFma64, 100}}, {{l1, {80, 80}}}, 1);
   const Kernel main =
       kernel_of({{kFma32, 1e9}, {kFma64, 1e6}}, {{l1, {1e9, 0}}, {dram, {1e5, 0}}}, 1);
-  EXPECT_THAT(selected({main, brief, waiting}), ElementsAre("fp32-256-bit-fma-t1", "l1-read-t1"));
+  EXPECT_THAT(selected({main, brief, waiting}),
+              ElementsAre("fp32-256-bit-fma-t1", "l1-read-t1", "l1-write-t1", "l1-copy-t1",
+                          "l1-triad-t1", "l1-update-t1"));
   EXPECT_THAT(selected({kernel_of({{{fp64, Op::add, 0}, 1e9}}, {}, 1)}),
               ElementsAre("fp64-256-bit-fma-t1", "fp64-scalar-add-t1"));
 }

@@ -108,7 +108,8 @@ Data kernel_data(const Kernel& kernel, const Placement& placement, const Result&
     }
     data["source"].push_back(printable(text));
   }
-  if (const std::optional<ComputeCeiling>& ceiling = placement.lower_ceiling) {
+  if (const std::optional<ComputeCeiling>& ceiling =
+          placement.own_roof ? placement.own_roof : placement.lower_ceiling) {
     data["ceiling"] = {{"rate", ceiling->ops_per_second}, {"label", describe(*ceiling)}};
   }
   return data;
@@ -172,6 +173,9 @@ Data device_data(const Machine& machine, const Plot& plot) {
                              {"threads", roof.threads},
                              {"rate", roof.rate},
                              {"label", roof.label}});
+    if (const std::string team = std::to_string(roof.threads); !data["above"].contains(team)) {
+      data["above"][team] = above_line_notes(plot, roof.threads);
+    }
   }
   return data;
 }

@@ -365,6 +365,7 @@ std::string to_svg(const Plot& plot) {
       panels += fmt::format("<g transform=\"translate(0 {})\">\n{}</g>\n", height,
                             Panel(*own, threads).svg());
       height += kHeight;
+      panels += caption(above_line_notes(*own, threads), "", height);
     }
   }
   panels += caption(plot.origins, R"(fill="#555")", height);

@@ -10,6 +10,7 @@
 #include <ranges>
 #include <vector>
 
+#include "roofline/model/lists.hpp"
 #include "roofline/reports/plot.hpp"
 #include "roofline/reports/terminal/canvas.hpp"
 
@@ -51,21 +52,19 @@ struct Axis {
 };
 
 struct Envelope {
-  std::map<DType, double> compute;
-  std::map<Level, double> memory;
+  std::vector<PlotRoof> compute;
+  std::vector<PlotRoof> memory;
 };
 
-template <class Key>
-std::ranges::minmax_result<double> range_of(const std::map<Key, double>& rates) {
-  return std::ranges::minmax(std::views::values(rates));
+std::ranges::minmax_result<double> range_of(std::span<const PlotRoof> roofs) {
+  return std::ranges::minmax(std::views::transform(roofs, &PlotRoof::rate));
 }
 
-Envelope fastest_roofs(const Machine& machine, int threads, bool of_declared_bytes) {
+Envelope fastest_roofs(const Machine& machine, int threads) {
   Envelope roofs;
-  for (const PlotRoof& roof : roofs_of(machine, of_declared_bytes)) {
+  for (const PlotRoof& roof : roofs_of(machine)) {
     if (roof.threads == threads) {
-      double& rate = roof.level ? roofs.memory[*roof.level] : roofs.compute[*roof.dtype];
-      rate = std::max(rate, roof.rate);
+      (roof.level ? roofs.memory : roofs.compute).push_back(roof);
     }
   }
   return roofs;
@@ -82,14 +81,14 @@ class Drawing {
     for (int half = 0; half < 2 * x_.cells; ++half) {
       const double column = (half + 0.5) / 2;
       const double intensity = x_.value(column);
-      for (const auto& [level, rate] : roofs_.memory) {
-        if (rate * intensity <= top) {
-          canvas_.dot(column, row_of(rate * intensity), colour_of(level));
+      for (const PlotRoof& slope : roofs_.memory) {
+        if (slope.rate * intensity <= top) {
+          canvas_.dot(column, row_of(slope.rate * intensity), colour_of(*slope.level));
         }
       }
-      for (const auto& [dtype, rate] : roofs_.compute) {
-        if (rate <= steepest * intensity) {
-          canvas_.dot(column, row_of(rate), "");
+      for (const PlotRoof& flat : roofs_.compute) {
+        if (flat.rate <= steepest * intensity) {
+          canvas_.dot(column, row_of(flat.rate), "");
         }
       }
     }
@@ -125,19 +124,19 @@ class Drawing {
   }
 
   void label_roofs() {
-    for (const auto& [dtype, rate] : roofs_.compute) {
-      const std::string text = fmt::format(" {} {} ", name(dtype), op_rate(rate, dtype));
+    for (const PlotRoof& flat : roofs_.compute) {
+      const std::string text = fmt::format(" {} ", flat.label);
       int column = x_.cells - static_cast<int>(text.size());
-      while (column >= 0 && !canvas_.label(column, static_cast<int>(row_of(rate)), text, "")) {
+      while (column >= 0 && !canvas_.label(column, static_cast<int>(row_of(flat.rate)), text, "")) {
         --column;
       }
     }
-    for (const auto& [level, rate] : roofs_.memory) {
-      const std::string_view text = row(level).label;
+    for (const PlotRoof& slope : roofs_.memory) {
+      const std::string_view text = row(*slope.level).label;
       for (int column = 1; column < x_.cells; ++column) {
         const double middle = x_.value(column + (static_cast<double>(text.size()) / 2));
-        if (canvas_.label(column, static_cast<int>(row_of(rate * middle)), text,
-                          colour_of(level))) {
+        if (canvas_.label(column, static_cast<int>(row_of(slope.rate * middle)), text,
+                          colour_of(*slope.level))) {
           break;
         }
       }
@@ -191,9 +190,7 @@ class Drawing {
 
 std::string draw_chart(const Machine& machine, int threads, std::span<const ChartPoint> points,
                        const Terminal& terminal) {
-  const bool is_declared =
-      !points.empty() && std::ranges::all_of(points, &ChartPoint::has_declared_bytes);
-  const Envelope roofs = fastest_roofs(machine, threads, is_declared);
+  const Envelope roofs = fastest_roofs(machine, threads);
   if (roofs.compute.empty() || roofs.memory.empty()) {
     return "";
   }
@@ -223,19 +220,19 @@ std::string draw_chart(const Machine& machine, int threads, std::span<const Char
     has_ceiling = plot.draw_ceiling(point) || has_ceiling;
   }
 
-  std::vector<std::string> slopes;
-  slopes.reserve(roofs.memory.size());
-  for (const auto& [level, rate] : roofs.memory) {
-    slopes.push_back(fmt::format("{} {}", row(level).label, with_prefix(rate, "B/s")));
+  std::string notes = wrap(
+      fmt::format("Fastest traffic: {}", fmt::join(mapped(roofs.memory, &PlotRoof::label), ", ")),
+      terminal.columns);
+  for (const std::string& note : above_line_notes(mapped(points, [](const ChartPoint& point) {
+         return AboveLine{{point.mark}, point.why_above};
+       }))) {
+    notes += wrap(note, terminal.columns);
   }
   return wrap(fmt::format("Gop/s against op/byte, on {}{}",
                           machine.device.is_gpu() ? "the whole GPU" : counted(threads, "thread"),
                           has_ceiling ? "; = marks the rate that a kernel's limiter allows" : ""),
               terminal.columns) +
-         plot.render(terminal) +
-         wrap(fmt::format("Fastest {}: {}", is_declared ? "bandwidth" : "traffic",
-                          fmt::join(slopes, ", ")),
-              terminal.columns);
+         plot.render(terminal) + notes;
 }
 
 }  // namespace roofline

@@ -14,8 +14,8 @@ struct ChartPoint {
   char mark = '*';
   double intensity = 1;  ///< Operations for each byte.
   double ops_per_second = 1;
-  bool has_declared_bytes = false;  ///< They count as STREAM does, and not as lines moved.
   std::optional<PlotCeiling> ceiling;
+  std::string_view why_above;
 };
 
 /// Draws the fastest roof of each dtype and level on that many threads. Empty if there is no

@@ -41,6 +41,7 @@ std::string uncounted_table(const Program& program, const Terminal& terminal, De
 }
 
 std::string charts(const DeviceRows& device, const Terminal& terminal) {
+  const std::vector<PlotRoof> roofs = roofs_of(device.result.machine);
   std::map<int, std::vector<ChartPoint>> points_by_threads;
   for (const auto& [mark, kernel, placement, index] : device.rows) {
     // A handful of flops in a function that does other things would only stretch the axes.
@@ -49,7 +50,7 @@ std::string charts(const DeviceRows& device, const Terminal& terminal) {
         *placement.ops_per_second >= kLeastPlottedRate) {
       points_by_threads[placement.threads].push_back(
           {mark.front(), *placement.intensity, *placement.ops_per_second,
-           kernel.op || kernel.work.bytes.empty(), ceiling_of(kernel, placement)});
+           ceiling_of(kernel, placement), why_above_line(kernel, placement, roofs)});
     }
   }
   std::string text;

@@ -47,10 +47,11 @@ TEST(CudaSelection, OnlyAKernelThatUsesTensorCoresGetsTheirRoof) {
               ElementsAre("fp16-32-bit-fma-fma-rn-f16x2-t1"));
   EXPECT_THAT(selected(AbsentGpu(90), kernel_of({fp64, Op::add})),
               ElementsAre("fp64-scalar-fma-fma-rn-f64-t1"));
-  EXPECT_THAT(selected(AbsentGpu(89), kernel_of({fp16, Op::matrix, 0, fp32})),
-              ElementsAre("fp16-matrix-to-fp32-mma-m16n8k16-t1"));
-  EXPECT_THAT(selected(AbsentGpu(89), kernel_of({fp16, Op::matrix})),
-              ElementsAre("fp16-matrix-to-fp16-mma-m16n8k16-t1"));
+  // The chart has one line for both accumulators.
+  const auto both_sums = ::testing::UnorderedElementsAre("fp16-matrix-to-fp32-mma-m16n8k16-t1",
+                                                         "fp16-matrix-to-fp16-mma-m16n8k16-t1");
+  EXPECT_THAT(selected(AbsentGpu(89), kernel_of({fp16, Op::matrix, 0, fp32})), both_sums);
+  EXPECT_THAT(selected(AbsentGpu(89), kernel_of({fp16, Op::matrix})), both_sums);
   EXPECT_THAT(selected(AbsentGpu(90), kernel_of({bf16, Op::matrix, 0, fp32})),
               Contains("bf16-matrix-wgmma-m64n256k16-t1"));
 }
@@ -84,9 +85,11 @@ TEST(CudaSelection, AStoreFetchesNoLine) {
   const Kernel copy = kernel_of(
       {fp32, Op::fma},
       {{Level::shared, {1e12, 1e12}}, {Level::l1, {4e12, 4e12}}, {Level::dram, {4e12, 4e12}}});
-  EXPECT_THAT(
-      selected(AbsentGpu(80), copy),
-      ElementsAre("fp32-scalar-fma-fma-rn-f32-t1", "shared-read-t1", "l1-read-t1", "dram-copy-t1"));
+  EXPECT_THAT(demand_of(copy, AbsentGpu(80).device()).memory,
+              Contains(::testing::FieldsAre(Level::dram, 8e12, ElementsAre(Pattern::copy), false)));
+  EXPECT_THAT(selected(AbsentGpu(80), copy),
+              ElementsAre("fp32-scalar-fma-fma-rn-f32-t1", "shared-read-t1", "l1-read-t1",
+                          "dram-read-t1", "dram-write-t1", "dram-copy-t1", "dram-triad-t1"));
 }
 
 TEST(CudaPlacement, EachAccumulatorHasItsRoofAndPipesRunSideBySide) {

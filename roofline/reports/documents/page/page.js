@@ -73,6 +73,7 @@ function drawChart() {
   const undrawn = state.matching.filter((kernel) => !kernel.point).length;
   const elsewhere = state.matching.length - undrawn - points.length;
   find("#caption").textContent = [
+    ...(device.above?.[threads] ?? []),
     points.length && "Size shows time, and small marks are a kernel's other levels.",
     points.some((point) => point.limit) && "The bar at a chosen kernel is the rate that its limiter allows.",
     points[0]?.projected && "Hollow points are projected at their least time.",
