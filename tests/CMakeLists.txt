@@ -28,8 +28,10 @@ endfunction()
 
 roofline_tests(unit_tests quick
   roofline/advice_test.cpp
+  roofline/chart_lines_test.cpp
   roofline/comparison_test.cpp
   roofline/formats_test.cpp
+  roofline/gpu_steps_test.cpp
   roofline/launch_limits_test.cpp
   roofline/limiter_reports_test.cpp
   roofline/limiter_advice_test.cpp

@@ -80,6 +80,27 @@ Burst burst_from_json(const Json& json) {
           field<std::string>(json, "waited_for")};
 }
 
+void put_timeline(Json& json, const Timeline& timeline) {
+  json["timeline"] = mapped(timeline.bursts, burst_to_json);
+  json["timeline_of"] = {{"steps", timeline.steps}, {"found_by", name(timeline.source)}};
+  if (timeline.source == StepSource::range) {
+    json["timeline_of"]["range"] = timeline.range;
+  }
+}
+
+Timeline timeline_from_json(const Json& json) {
+  Timeline timeline;
+  for_each_entry(json, "timeline",
+                 [&](const Json& entry) { timeline.bursts.push_back(burst_from_json(entry)); });
+  if (json.contains("timeline_of")) {
+    const Json& subject = object_at(json, "timeline_of");
+    timeline.steps = field<int>(subject, "steps");
+    timeline.source = field<StepSource>(subject, "found_by");
+    timeline.range = field_or<std::string>(subject, "range");
+  }
+  return timeline;
+}
+
 Json coverage_to_json(const Totals& totals) {
   Json json = {{"placed", totals.placed_seconds / totals.seconds},
                {"explained", totals.explained_seconds / totals.seconds},
@@ -158,6 +179,11 @@ OperatorFacts operator_from_json(const Json& kernel) {
 void put_totals(Json& device, const Result& result) {
   const std::optional<Totals> totals = totals_of(result);
   device["coverage"] = totals && totals->seconds > 0 ? coverage_to_json(*totals) : Json();
+  if (const std::optional<GpuActivity>& activity = result.activity) {
+    device["idle_seconds"] = activity->idle_seconds;
+    device["activity"] = {{"active_span_seconds", activity->active_span_seconds}};
+    put_timeline(device["activity"], activity->timeline);
+  }
   if (!result.steps) {
     return;
   }
@@ -178,12 +204,12 @@ void put_totals(Json& device, const Result& result) {
                      {"launches", steps.launches},
                      {"devices", steps.devices},
                      {"idle_by_host_call", steps.idle_by_host_call},
-                     {"timeline", mapped(steps.timeline, burst_to_json)},
                      {"host_waits", mapped(steps.host_waits, [](const auto& entry) {
                         return usage_to_json(
                             entry.second.usage,
                             {{"name", entry.first}, {"idle_seconds", entry.second.idle_seconds}});
                       })}};
+  put_timeline(device["steps"], steps.timeline);
   device["collectives"] = transfers_to_json(steps, /*are_collectives=*/true);
   device["transfers"] = transfers_to_json(steps, /*are_collectives=*/false);
 }
@@ -206,8 +232,7 @@ Steps steps_from_json(const Json& device) {
     steps.host_waits[field<std::string>(entry, "name")] = {usage_from_json(entry),
                                                            field<double>(entry, "idle_seconds")};
   });
-  for_each_entry(json, "timeline",
-                 [&](const Json& entry) { steps.timeline.push_back(burst_from_json(entry)); });
+  steps.timeline = timeline_from_json(json);
   for (const bool is_collective : {true, false}) {
     for_each_entry(device, is_collective ? "collectives" : "transfers", [&](const Json& entry) {
       Transfer& transfer =
@@ -217,6 +242,15 @@ Steps steps_from_json(const Json& device) {
     });
   }
   return steps;
+}
+
+std::optional<GpuActivity> activity_from_json(const Json& device) {
+  if (!device.contains("activity")) {
+    return std::nullopt;
+  }
+  const Json& json = object_at(device, "activity");
+  return GpuActivity{field<double>(json, "active_span_seconds"),
+                     field<double>(device, "idle_seconds"), timeline_from_json(json)};
 }
 
 }  // namespace roofline

@@ -10,8 +10,10 @@ namespace roofline {
 void put_operator(Json& kernel, const OperatorFacts& facts);
 OperatorFacts operator_from_json(const Json& kernel);
 
-/// `coverage`, and for a model `idle_seconds`, `step` and their kin, in a device's entry.
+/// `coverage`, a GPU's `idle_seconds` and `activity`, and a model's `step` and its kin, in a
+/// device's entry.
 void put_totals(Json& device, const Result& result);
 Steps steps_from_json(const Json& device);
+std::optional<GpuActivity> activity_from_json(const Json& device);
 
 }  // namespace roofline

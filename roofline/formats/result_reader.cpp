@@ -337,6 +337,7 @@ Result read_device(const Json& json, const std::vector<std::string>& gpu_targets
   });
   for_each_entry(json, "ranks",
                  [&](const Json& entry) { result.ranks.push_back(read_rank(entry)); });
+  result.activity = activity_from_json(json);
   if (has(json, "steps")) {
     result.steps = steps_from_json(json);
     result.program.was_timed = result.steps->seconds > 0;

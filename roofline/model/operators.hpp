@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "roofline/model/timeline.hpp"
 #include "roofline/model/vocabulary.hpp"
 
 namespace roofline {
@@ -131,17 +132,6 @@ struct HostWait {
   double idle_seconds = 0;  ///< Of the device, straight after.
 };
 
-/// A GPU's work between two long gaps.
-struct Burst {
-  double start = 0;         ///< In seconds, on the step's timeline.
-  double seconds = 0;       ///< From the start of its first work to the end of its last.
-  double idle_seconds = 0;  ///< In the short gaps within it.
-  int launches = 0;
-  std::string longest;     ///< The host's call whose work takes most of it.
-  double gap_seconds = 0;  ///< Straight before it.
-  std::string waited_for;  ///< What the host did for most of that gap.
-};
-
 /// The recorded steps of a model. Its times, like those of the operators, are sums over them.
 struct Steps {
   int count = 0;  ///< 0 if the trace marks none. All of it is then taken as one.
@@ -156,7 +146,7 @@ struct Steps {
   std::map<std::string, HostWait> host_waits;       ///< By the operator that waited.
   std::vector<Transfer> transfers;                  ///< Collectives first, and then the longest.
   std::vector<double> runs;                         ///< `seconds` in each run of `--repeat`.
-  std::vector<Burst> timeline;                      ///< Of one step on a GPU, and so no sum.
+  Timeline timeline;                                ///< Of one step on a GPU, and so no sum.
 
   [[nodiscard]] double each(double sum) const { return sum / (count > 0 ? count : 1); }
 };

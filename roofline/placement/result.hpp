@@ -100,8 +100,9 @@ struct Result {
   std::vector<Rank> ranks;            ///< If any, the kernels and regions are sums over them.
   std::vector<CallNode> call_tree;    ///< Each after its caller, and the longest callee first.
   std::optional<SweepFit> fit;
-  std::optional<Steps> steps;          ///< Set if its kernels are the operators of a model.
-  std::optional<Totals> whole_totals;  ///< From before its kernels were grouped or left out.
+  std::optional<Steps> steps;           ///< Set if its kernels are the operators of a model.
+  std::optional<GpuActivity> activity;  ///< Of a GPU whose kernels are no operators.
+  std::optional<Totals> whole_totals;   ///< From before its kernels were grouped or left out.
   std::vector<std::string> warnings;
   Grouping grouping = Grouping::loop;
   /// The kernels that its functions or files are sums of, for advice. They are not saved.

@@ -73,6 +73,30 @@ void drop_minor_steps(std::vector<RankedStep>& all) {
   });
 }
 
+void add_steps(const DeviceRows& device, std::vector<RankedStep>& all) {
+  const Result& result = device.result;
+  const Advice advice = advise(result);
+  if (result.steps) {
+    add_model_steps(device, advice, all);
+    return;
+  }
+  for (const Listed& row : device.rows) {
+    for (const AdviceStep& step : advice[row.index]) {
+      // The notes say what is unknown.
+      if (step.change != Change::count_more) {
+        all.push_back({&row, step, saving_of(step, row.kernel, result), row.mark});
+      }
+    }
+  }
+}
+
+void sort_steps(std::vector<RankedStep>& all) {
+  std::ranges::stable_sort(all, std::greater{}, [](const RankedStep& own) {
+    return own.row != nullptr ? own.row->kernel.time.seconds : 0;
+  });
+  std::ranges::stable_sort(all, comes_before, &RankedStep::step);
+}
+
 }  // namespace
 
 std::string saving_of(const AdviceStep& step, const Kernel& kernel, const Result& result) {
@@ -90,35 +114,29 @@ std::string saving_of(const AdviceStep& step, const Kernel& kernel, const Result
 std::vector<RankedStep> ranked_steps(const Listing& listing) {
   constexpr std::size_t kMostSteps = 6;
   constexpr std::size_t kMostVerdicts = 3;
+  // The GPU's best step is then among the first three.
+  constexpr std::size_t kMostHostSteps = 2;
   constexpr double kMajorShare = 0.2;
+  const Result& main = listing.front().result;
+  const bool is_sweep = !main.program.spec.empty();
   std::vector<RankedStep> all;
+  std::vector<RankedStep> of_host;
   for (const DeviceRows& device : listing) {
-    const Result& result = device.result;
-    const Advice advice = advise(result);
-    if (result.steps) {
-      add_model_steps(device, advice, all);
-      continue;
+    add_steps(device, is_host_of_gpu(device.result, main) ? of_host : all);
+  }
+  // Apart, since the host's seconds of start-up would make every step of a short GPU run minor.
+  for (std::vector<RankedStep>* steps : {&all, &of_host}) {
+    if (!is_sweep) {
+      merge_thread_steps(main, *steps);
     }
-    for (const Listed& row : device.rows) {
-      for (const AdviceStep& step : advice[row.index]) {
-        // The notes say what is unknown.
-        if (step.change != Change::count_more) {
-          all.push_back({&row, step, saving_of(step, row.kernel, result), row.mark});
-        }
-      }
+    sort_steps(*steps);
+    if (!is_sweep && !main.steps) {
+      drop_minor_steps(*steps);
     }
   }
-  const bool is_sweep = !listing.front().result.program.spec.empty();
-  if (!is_sweep) {
-    merge_thread_steps(listing.front().result, all);
-  }
-  std::ranges::stable_sort(all, std::greater{}, [](const RankedStep& own) {
-    return own.row != nullptr ? own.row->kernel.time.seconds : 0;
-  });
-  std::ranges::stable_sort(all, comes_before, &RankedStep::step);
-  if (!is_sweep && !listing.front().result.steps) {
-    drop_minor_steps(all);
-  }
+  of_host.resize(std::min(of_host.size(), kMostHostSteps));
+  all.insert(all.end(), of_host.begin(), of_host.end());
+  sort_steps(all);
   std::vector<RankedStep> ranked;
   std::set<Change> seen;
   std::array<std::size_t, 2> room = {kMostSteps, kMostVerdicts};
@@ -126,10 +144,9 @@ std::vector<RankedStep> ranked_steps(const Listing& listing) {
     std::size_t& left = room.at(own.step.saved_seconds > 0 ? 0 : 1);
     // A step that changes results comes last, and must not be lost where it is a long kernel's only
     // one.
-    const bool is_only =
-        !is_sweep && own.row != nullptr && own.step.saved_seconds > 0 &&
-        own.row->kernel.time.seconds > kMajorShare * listing.front().result.program.seconds &&
-        std::ranges::count(ranked, own.row, &RankedStep::row) == 0;
+    const bool is_only = !is_sweep && own.row != nullptr && own.step.saved_seconds > 0 &&
+                         own.row->kernel.time.seconds > kMajorShare * main.program.seconds &&
+                         std::ranges::count(ranked, own.row, &RankedStep::row) == 0;
     if ((left > 0 || is_only) && (seen.insert(own.step.change).second || !is_sweep)) {
       left -= left > 0 ? 1 : 0;
       ranked.push_back(std::move(own));

@@ -26,7 +26,18 @@ std::string error_cell(const Timing& time) {
   return share_cell(time.spread.value_or(time.seconds_error / time.seconds));
 }
 
-std::vector<Listed> choose_rows(const Result& result, std::size_t first_mark) {
+/// The start of the driver and of an interpreter are many brief functions of libraries.
+void keep_main_host_rows(std::vector<const PlacedKernel*>& longest_first, double run_seconds) {
+  constexpr std::size_t kMostHostRows = 5;
+  constexpr double kLeastLibraryShare = 0.05;
+  std::erase_if(longest_first, [&](const PlacedKernel* entry) {
+    return entry->kernel.file.empty() &&
+           entry->kernel.time.seconds < kLeastLibraryShare * run_seconds;
+  });
+  longest_first.resize(std::min(longest_first.size(), kMostHostRows));
+}
+
+std::vector<Listed> choose_rows(const Result& result, bool is_host, std::size_t first_mark) {
   double seconds = 0;
   double size = 0;
   std::vector<const PlacedKernel*> chosen;
@@ -51,6 +62,9 @@ std::vector<Listed> choose_rows(const Result& result, std::size_t first_mark) {
     });
     std::ranges::stable_sort(chosen, std::greater{},
                              [](const PlacedKernel* entry) { return entry->kernel.time.seconds; });
+    if (is_host) {
+      keep_main_host_rows(chosen, result.program.seconds);
+    }
     chosen.resize(std::min(chosen.size(), kMostRows));
     std::ranges::sort(chosen);
   }
@@ -149,6 +163,15 @@ std::vector<std::string> coverage_lines(const Result& result) {
   return {coverage_of(result, *totals, result.machine.device.is_gpu() ? "kernels' time" : "time")};
 }
 
+/// For the formats that draw no timeline.
+std::vector<std::string> time_and_step_lines(const Result& result) {
+  std::vector<std::string> lines = time_lines(result);
+  if (result.activity && result.activity->timeline.source != StepSource::none) {
+    lines.push_back(step_sentence(result.activity->timeline));
+  }
+  return lines;
+}
+
 }  // namespace
 
 std::string coverage_of(const Result& result, const Totals& totals, std::string_view whole) {
@@ -195,12 +218,17 @@ std::string lost_cell(const Kernel& kernel, const Placement& placement) {
   return placement.efficiency ? with_prefix(lost_seconds(kernel, placement), "s") : "-";
 }
 
+bool is_host_of_gpu(const Result& device, const Result& main) {
+  return main.machine.device.is_gpu() && !device.machine.device.is_gpu();
+}
+
 Listing listing_of(const Result& result) {
   const std::vector<std::string> labels = device_labels(result);
   Listing listing;
   std::size_t marks = 0;
   for (const Result* device : devices_of(result)) {
-    listing.push_back({*device, labels[listing.size()], choose_rows(*device, marks)});
+    listing.push_back({*device, labels[listing.size()],
+                       choose_rows(*device, is_host_of_gpu(*device, result), marks)});
     marks += listing.back().rows.size();
   }
   return listing;
@@ -218,7 +246,16 @@ Table kernel_table(const Listing& listing) {
 }
 
 std::vector<std::string> time_lines(const Result& result) {
-  return result.steps ? step_lines(result) : coverage_lines(result);
+  if (result.steps) {
+    return step_lines(result);
+  }
+  std::vector<std::string> lines = coverage_lines(result);
+  if (const auto& gpu = result.activity;
+      gpu && gpu->idle_seconds > 0 && gpu->active_span_seconds > 0) {
+    lines.push_back(
+        gpu_idle_sentence(gpu->idle_seconds, gpu->idle_seconds / gpu->active_span_seconds));
+  }
+  return lines;
 }
 
 std::vector<std::string> heading_of(const Result& result, bool with_time_lines) {
@@ -252,7 +289,8 @@ std::vector<std::string> heading_of(const Result& result, bool with_time_lines) 
   bool has_kernels = false;
   for (const auto& [own, label, rows] : listing_of(result)) {
     has_kernels = has_kernels || !own.kernels.empty();
-    for (const std::string& line : with_time_lines ? time_lines(own) : std::vector<std::string>()) {
+    for (const std::string& line :
+         with_time_lines ? time_and_step_lines(own) : std::vector<std::string>()) {
       lines.push_back(label.empty() ? line : fmt::format("{}: {}", label, line));
     }
     if (own.roofs == Roofs::foreign) {

@@ -23,6 +23,9 @@ struct DeviceRows {
 /// The main device comes first. Marks run on from one device to the next.
 using Listing = std::vector<DeviceRows>;
 
+/// Whether it is the CPU in a result whose main device is a GPU. Reports say less of that.
+bool is_host_of_gpu(const Result& device, const Result& main);
+
 Listing listing_of(const Result& result);
 
 Table kernel_table(const Listing& listing);
@@ -33,7 +36,7 @@ std::string rest_of(const Listing& listing);
 /// What ran where, and what limits the result.
 std::vector<std::string> heading_of(const Result& result, bool with_time_lines = true);
 
-/// Of one device: its coverage, and for a model also the time of a step.
+/// Of one device: its coverage, a GPU's idle time, and the time of a model's step.
 std::vector<std::string> time_lines(const Result& result);
 
 /// "Coverage: 90% of the `whole` has a bound, and a limiter explains 80%."

@@ -40,6 +40,11 @@ Table rank_table(const std::vector<Listed>& listed, const Result& result);
 /// The time of a model's step, its least time, its idle time and its coverage.
 std::vector<std::string> step_lines(const Result& model);
 
+std::string gpu_idle_sentence(double idle_seconds, double share_of_span);
+
+/// How the steps were found, and the time and idle time of the one that the timeline shows.
+std::string step_sentence(const Timeline& timeline);
+
 /// A model's collectives, and its copies between host and device.
 Table transfer_table(const Result& result);
 

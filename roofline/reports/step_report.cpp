@@ -1,8 +1,9 @@
-// What a report says of a model's step: its opening lines, its transfers, and its machine code.
+// What a report says of a step: its opening lines, and a model's transfers and machine code.
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "roofline/placement/breakdown.hpp"
 #include "roofline/placement/step_figures.hpp"
 #include "roofline/reports/placement_cells.hpp"
 #include "roofline/reports/sections.hpp"
@@ -54,6 +55,21 @@ std::string time_line(const Result& model, const StepFigures& figures) {
   return line;
 }
 
+std::string steps_found(const Timeline& timeline) {
+  constexpr int kLongestName = 60;
+  switch (timeline.source) {
+    case StepSource::range:
+      return fmt::format("A step starts with each call of the range '{}'. ",
+                         keep_start(timeline.range, kLongestName));
+    case StepSource::graph:
+      return "A step starts with each replay of a graph. ";
+    case StepSource::launches:
+      return "A step is one pass through a sequence of launches that repeats. ";
+    default:
+      return "";
+  }
+}
+
 std::string idle_line(const Steps& steps) {
   if (steps.busy_seconds == 0) {
     return "";
@@ -67,12 +83,9 @@ std::string idle_line(const Steps& steps) {
           ? ""
           : fmt::format(" {} {}.", steps.idle_seconds ? "It waited for" : "That is",
                         fmt::join(calls, ", "));
-  return steps.idle_seconds
-             ? fmt::format(
-                   "The GPU was idle for {}, {} of the time from its first work to its last.{}",
-                   amount, share_cell(idle / span), host)
-             : fmt::format("Outside operators it spends {} ({}).{}", amount,
-                           share_cell(idle / span), host);
+  return steps.idle_seconds ? gpu_idle_sentence(steps.each(idle), idle / span) + host
+                            : fmt::format("Outside operators it spends {} ({}).{}", amount,
+                                          share_cell(idle / span), host);
 }
 
 std::string coverage_line(const Result& model) {
@@ -96,6 +109,20 @@ std::vector<std::string> step_lines(const Result& model) {
   }
   std::erase(lines, "");
   return lines;
+}
+
+std::string step_sentence(const Timeline& timeline) {
+  const TimelineTotals totals = timeline_totals(timeline.bursts);
+  return fmt::format(
+      "{}{} takes {}, and the GPU is idle for {} ({}).", steps_found(timeline),
+      timeline.steps > 1 ? fmt::format("The median of {} steps", timeline.steps) : "The step",
+      with_prefix(totals.seconds, "s"), with_prefix(totals.idle_seconds, "s"),
+      share_cell(totals.seconds > 0 ? totals.idle_seconds / totals.seconds : 0));
+}
+
+std::string gpu_idle_sentence(double idle_seconds, double share_of_span) {
+  return fmt::format("The GPU was idle for {}, {} of the time from its first work to its last.",
+                     with_prefix(idle_seconds, "s"), share_cell(share_of_span));
 }
 
 Table code_table(const std::vector<Listed>& listed) {

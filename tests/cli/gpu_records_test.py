@@ -7,6 +7,7 @@ import gzip
 import json
 import os
 import subprocess
+from itertools import pairwise
 
 import pytest
 
@@ -92,6 +93,22 @@ def test_a_split_product_has_the_time_of_both_its_kernels(libraries):
     row = only(libraries, "cuBLAS fp32", sizes={"m": 64, "n": 64, "k": 65536})
     # In the graph they overlap, for 352 ns in all.
     assert row["seconds"] == pytest.approx((29504 + 5696 + 29824 + 5728 + 30272 + 5792 - 352) / 1e9)
+
+
+def test_idle_time_is_the_span_less_the_union_of_the_recorded_work(libraries, records):
+    lines = [own.split() for own in (records / "libraries/activity-0").read_text().splitlines()]
+    spans = sorted((int(own[2]), int(own[3])) for own in lines if own[0] in ("kernel", "copy"))
+    edges = sorted({edge for span in spans for edge in span})
+    idle = sum(b - a for a, b in pairwise(edges) if not any(s <= a < e for s, e in spans))
+    activity = libraries["activity"]
+    assert libraries["idle_seconds"] == pytest.approx(idle / 1e9, abs=1e-12)
+    assert activity["active_span_seconds"] == pytest.approx((edges[-1] - edges[0]) / 1e9, abs=1e-12)
+    # The program launches its work once, and then replays it twice as a graph.
+    assert activity["timeline_of"] == {"steps": 2, "found_by": "graph"}
+    # The second replay is the shorter, and holds all of its own records.
+    last_replay = [own[1] for own in lines if own[0] == "replay"][-1]
+    replayed = [own for own in lines if own[0] in ("kernel", "copy") and own[1] == last_replay]
+    assert sum(burst["launches"] for burst in activity["timeline"]) == len(replayed)
 
 
 def test_other_kernels_of_cublas_take_no_products_work(libraries):

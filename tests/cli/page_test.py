@@ -427,6 +427,45 @@ def test_a_timeline_is_of_one_step_and_keeps_the_longest_gaps(traced):
     assert sum(own["launches"] for own in bursts) == 500
 
 
+def test_a_trace_without_marked_steps_shows_one_pass_of_what_repeats(traced):
+    trace = Trace().op("aten::neg", [[64]], 1)
+    for _ in range(5):
+        trace.host += 1000
+        trace.op("aten::relu", [[2**26]], 200).product(4096, 4096, 4096, 500)
+    page = traced(trace)
+    steps = json.loads(Path("traced.json").read_text())["steps"]
+    assert steps["timeline_of"] == {"steps": 5, "found_by": "launches"}
+    (burst,) = steps["timeline"]
+    assert (burst["launches"], burst["seconds"]) == (2, pytest.approx(700e-6))
+    expect(page.locator(".timeline")).to_contain_text("The median of 5 steps takes 1.01 ms")
+
+
+def test_a_cuda_program_has_a_timeline_of_one_step(visit, command, build, monkeypatch):
+    lines = ["process 1"]
+    for step in range(4):
+        lines.append(f"push 1 <b>step {step}")
+        for call, (name, start, end) in enumerate([("first", 100, 300), ("second", 700, 1000)]):
+            times = " ".join(str(1000 * (1000 * step + own)) for own in (start, end))
+            lines.append(f"launch {2 * step + call} 1 500 0")
+            lines.append(f"kernel {2 * step + call} {times} 0 1 1 1 32 1 1 0 0 8 {name}")
+        lines.append("pop 1")
+    Path("activity-0").write_text("\n".join([*lines, "end\n"]))
+    monkeypatch.setenv("STAND_IN_GPUS", "hopper")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(build / "tests/stand_in"))
+    words = ["-o", "run.json", "--", "sh", "-c", "cp activity-0 $ROOFLINE_GPU_FOLDER"]
+    command("run", "--machine", "h100-sxm", *words)
+    page = visit("report", "run.json")
+    (strip,) = boxes(page, ".strip")
+    edges = [gap[side] - strip["left"] for gap in boxes(page, ".gap") for side in ("left", "right")]
+    assert [own / strip["width"] for own in edges] == pytest.approx([0, 0.1, 0.3, 0.7], abs=0.002)
+    expect(page.locator(".timeline")).to_contain_text(
+        "'<b>step #'. The median of 4 steps takes 1.00 ms, and the GPU is idle for 500 us (50%)"
+    )
+    expect(page.locator("#summary")).to_contain_text("The GPU was idle for 1.90 ms, 49%")
+    page.locator(".gap").last.hover()
+    expect(page.locator(".readout")).to_contain_text("400 us, mostly waiting for second to start")
+
+
 def test_scaling_is_projected_for_a_kernel_and_for_the_run(changed):
     def cores(result):
         result["machine"]["device"]["threads"] = 6
@@ -453,7 +492,7 @@ def test_the_page_and_the_svg_have_the_same_labels_and_first_view(visit, importe
     assert {*texts} <= {*page.locator("text").all_text_contents()}
 
 
-def test_a_line_says_how_it_differs_from_the_fastest_traffic_of_its_level(changed):
+def test_a_line_is_the_same_for_declared_bytes_and_names_its_pattern_if_others_lack(changed):
     def declared(result):
         copy = {"pattern": "copy", "bytes_per_second": 12e9, "traffic_bytes_per_second": 18e9}
         result["machine"]["memory"][-1] |= copy | {"origin": "measured"}
@@ -462,5 +501,10 @@ def test_a_line_says_how_it_differs_from_the_fastest_traffic_of_its_level(change
         declared(result)
         result["kernels"][0] = counted(10, {256: 1e9}, 1e10)
 
-    for change, label in [(declared, "12.0 GB/s (copy, STREAM)"), (simulated, "18.0 GB/s (copy)")]:
-        expect(changed([{}], change).locator("#legend")).to_contain_text(f"DRAM {label}")
+    for change in (declared, simulated):
+        expect(changed([{}], change).locator("#legend")).to_contain_text("DRAM 18.0 GB/s (copy)")
+
+
+def test_the_chart_says_why_a_point_is_above_its_line(visit, imported):
+    page = visit("report", imported([{"name": "<b>", "seconds": 1e-3}, {"seconds": 100}]))
+    expect(page.locator("#caption")).to_contain_text("<b> is above the line: it declares more work")

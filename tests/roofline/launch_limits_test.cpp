@@ -6,6 +6,7 @@
 #include "roofline/formats/result_file.hpp"
 #include "roofline/placement/limiter.hpp"
 #include "roofline/reports/limiter_text.hpp"
+#include "roofline/reports/sections.hpp"
 #include "tests/support/invented.hpp"
 
 namespace roofline::testing {
@@ -55,6 +56,26 @@ TEST(LaunchLimits, OccupancyIsThatOfTheScarcestResource) {
   EXPECT_THAT(blocks_of("sm_90", 128, 32, (113 << 10) + 1), Pair(1, Scarcity::shared));
   EXPECT_THAT(blocks_of("sm_89", 1024, 32, 0), Pair(1, Scarcity::warps));
   EXPECT_THAT(blocks_of("sm_80", 128, 32, 54 << 10), Pair(2, Scarcity::shared));
+}
+
+TEST(LaunchLimits, TheHostsRowsAndStepsLeaveRoomForThoseOfAShortGpuRun) {
+  std::vector<Kernel> on_host(8, kernel_of({{{DType::fp64, Op::add, 0}, 9e9}}, {}, 1));
+  std::ranges::for_each(on_host, [](Kernel& own) { own.file = "main.c"; });
+  on_host.push_back(kernel_of({}, {{Level::l1, {1e9, 0}}}, 0.3));
+  on_host.back().file.clear();
+  Result result = on_h100(launch_of(33), 4e-3);
+  result.other_devices.push_back(result_of(on_host));
+  const Listing listing = listing_of(result);
+  EXPECT_EQ(listing.at(1).rows.size(), 5);
+  const std::vector<RankedStep> steps = ranked_steps(listing);
+  EXPECT_EQ(std::ranges::count_if(steps, [](const auto& own) { return own.marks != "A"; }), 2);
+  EXPECT_EQ(steps.at(2).marks, "A");
+
+  on_host.erase(on_host.begin(), on_host.begin() + 7);
+  on_host.front().time.seconds = 7;
+  result.other_devices = {result_of(on_host)};
+  EXPECT_EQ(listing_of(result).at(1).rows.size(), 1);
+  EXPECT_EQ(listing_of(result.other_devices[0]).at(0).rows.size(), 2);
 }
 
 TEST(LaunchLimits, TheBusiestMultiprocessorSetsTheTime) {

@@ -3,10 +3,11 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
+#include <set>
 #include <utility>
 
 #include "roofline/model/lists.hpp"
+#include "roofline/placement/gpu_steps.hpp"
 
 namespace roofline::imports::torch {
 namespace {
@@ -92,73 +93,42 @@ void add_host_waits(const CallTree& tree, const std::vector<GpuWork>& gaps, Span
   }
 }
 
-/// The part of the timeline that the step of median length launched. All of it if none is marked.
-std::span<const GpuWork> typical_step(const CallTree& tree, std::span<const GpuWork> timeline) {
-  std::map<const Span*, std::span<const GpuWork>> parts;
-  for (const GpuWork& work : timeline) {
-    if (work.launch == kNone) {
+/// The work that each marked step launched.
+std::vector<WorkRange> marked_steps(const CallTree& tree, std::span<const GpuWork> timeline) {
+  std::map<const Span*, WorkRange> parts;
+  for (std::size_t place = 0; place < timeline.size(); ++place) {
+    if (timeline[place].launch == kNone) {
       continue;
     }
-    const double launched = tree.event(work.launch).start;
+    const double launched = tree.event(timeline[place].launch).start;
     const auto next = std::ranges::upper_bound(tree.steps(), launched, {}, &Span::start);
     if (next != tree.steps().begin()) {
-      std::span<const GpuWork>& part = parts[&*std::prev(next)];
-      part = {part.empty() ? &work : part.data(), &work + 1};
+      parts.try_emplace(&*std::prev(next), WorkRange{place}).first->second.end = place + 1;
     }
   }
-  auto steps = mapped(parts, [](const auto& entry) { return entry.second; });
-  std::ranges::stable_sort(steps, {},
-                           [](const auto& own) { return own.back().end - own.front().start; });
-  return steps.empty() ? timeline : steps[steps.size() / 2];
+  return mapped(parts, [](const auto& entry) { return entry.second; });
 }
 
-std::string longest_in(const std::map<std::string, double>& seconds) {
-  return std::ranges::max_element(seconds, {}, [](const auto& own) { return own.second; })->first;
-}
-
-/// One step, from the end of the work before it, cut at its longest gaps.
-std::vector<Burst> bursts_of(const CallTree& tree, const std::vector<int>& calls,
-                             std::span<const GpuWork> timeline) {
-  constexpr std::size_t kMostBursts = 200;
-  const std::span<const GpuWork> step = typical_step(tree, timeline);
-  const std::span<const GpuWork> before(timeline.data(), step.data());
-  double end =
-      before.empty() ? step.front().start : std::ranges::max(before, {}, &GpuWork::end).end;
-  const double origin = std::min(end, step.front().start);
-  std::vector<double> gaps;
-  for (const GpuWork& work : step) {
-    gaps.push_back(std::max(0.0, work.start - end));
-    end = std::max(end, work.end);
-  }
-  std::vector<std::size_t> cuts(step.size());
-  std::iota(cuts.begin(), cuts.end(), 0);
-  std::ranges::stable_sort(std::span(cuts).subspan(1), std::greater{},
-                           [&](std::size_t i) { return gaps[i]; });
-  cuts.resize(std::min(cuts.size(), kMostBursts));
-  std::erase_if(cuts, [&](std::size_t i) { return i > 0 && gaps[i] == 0; });
-  std::ranges::sort(cuts);
-  cuts.push_back(step.size());
-  std::vector<Burst> bursts;
-  for (std::size_t cut = 0; cut + 1 < cuts.size(); ++cut) {
-    const GpuWork& first = step[cuts[cut]];
-    const double gap = gaps[cuts[cut]];
-    Burst& burst = bursts.emplace_back(
-        Burst{.start = (first.start - origin) * kMicrosecond, .gap_seconds = gap * kMicrosecond});
+/// Of a marked step, or else of a sequence of operators that repeats.
+Timeline step_timeline(const CallTree& tree, const std::vector<int>& calls,
+                       std::span<const GpuWork> timeline) {
+  std::set<std::string> names;
+  const double origin = timeline.front().start;
+  const std::vector<WorkSpan> work = mapped(timeline, [&](const GpuWork& own) {
+    const int call = outermost_host_call(tree, own.launch);
+    return WorkSpan{(own.start - origin) * kMicrosecond, (own.end - origin) * kMicrosecond,
+                    *names.insert(call != kNone ? call_name(tree, call) : "(unknown)").first};
+  });
+  const auto explain = [&](std::size_t place, double gap_seconds) {
+    const GpuWork& next = timeline[place];
     std::map<std::string, double> seconds;
-    for (std::size_t i = cuts[cut]; i < cuts[cut + 1]; ++i) {
-      const int call = outermost_host_call(tree, step[i].launch);
-      seconds[call != kNone ? call_name(tree, call) : "(unknown)"] += step[i].end - step[i].start;
-      burst.seconds = std::max(burst.seconds, (step[i].end - first.start) * kMicrosecond);
-      burst.idle_seconds += i > cuts[cut] ? gaps[i] * kMicrosecond : 0;
-      ++burst.launches;
-    }
-    burst.longest = longest_in(std::exchange(seconds, {}));
-    if (gap > 0) {
-      explain_gap(tree, calls, {first.start - gap, first.start, first.launch}, seconds);
-      burst.waited_for = longest_in(seconds);
-    }
-  }
-  return bursts;
+    explain_gap(tree, calls, {next.start - (gap_seconds / kMicrosecond), next.start, next.launch},
+                seconds);
+    return std::ranges::max_element(seconds, {}, [](const auto& own) { return own.second; })->first;
+  };
+  const std::vector<WorkRange> marked = marked_steps(tree, timeline);
+  return marked.empty() ? timeline_of(work, repeating_steps(work), StepSource::launches, explain)
+                        : timeline_of(work, marked, StepSource::profiler, explain);
 }
 
 }  // namespace
@@ -194,7 +164,7 @@ void add_idle_time(const CallTree& tree, std::span<const GpuWork> timeline, Step
   std::erase_if(steps.idle_by_host_call, [](const auto& entry) { return entry.second == 0; });
   steps.idle_seconds = idle * kMicrosecond;
   steps.active_span_seconds = (end - timeline.front().start) * kMicrosecond;
-  steps.timeline = bursts_of(tree, calls, timeline);
+  steps.timeline = step_timeline(tree, calls, timeline);
   add_host_waits(tree, gaps, launching, steps);
 }
 

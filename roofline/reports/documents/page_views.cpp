@@ -8,6 +8,7 @@
 #include "roofline/placement/limiter.hpp"
 #include "roofline/reports/listing.hpp"
 #include "roofline/reports/placement_cells.hpp"
+#include "roofline/reports/sections.hpp"
 
 namespace roofline {
 namespace {
@@ -44,6 +45,7 @@ void add_tree(const char* title, const std::vector<TreeNode>& nodes, std::size_t
 }
 
 PageData burst_data(const Burst& burst) {
+  constexpr int kLongestName = 100;
   const std::string idle =
       burst.idle_seconds > 0
           ? ", and idle for " + with_prefix(burst.idle_seconds, "s") + " between them"
@@ -53,13 +55,14 @@ PageData burst_data(const Burst& burst) {
       {"seconds", burst.seconds},
       {"idle", burst.idle_seconds},
       {"gap", burst.gap_seconds},
-      {"text", printable(fmt::format("At {}: {} launch{} in {}{}. The longest is {}.",
-                                     with_prefix(burst.start, "s"), burst.launches,
-                                     burst.launches == 1 ? "" : "es",
-                                     with_prefix(burst.seconds, "s"), idle, burst.longest))},
+      {"text", printable(fmt::format(
+                   "At {}: {} launch{} in {}{}. The longest is {}.", with_prefix(burst.start, "s"),
+                   burst.launches, burst.launches == 1 ? "" : "es", with_prefix(burst.seconds, "s"),
+                   idle, keep_start(burst.longest, kLongestName)))},
       {"gapText", printable(fmt::format("At {}: idle for {}, mostly waiting for {}.",
                                         with_prefix(burst.start - burst.gap_seconds, "s"),
-                                        with_prefix(burst.gap_seconds, "s"), burst.waited_for))}};
+                                        with_prefix(burst.gap_seconds, "s"),
+                                        keep_ends(burst.waited_for, kLongestName)))}};
 }
 
 }  // namespace
@@ -117,28 +120,31 @@ PageData trees_data(const Result& result, std::size_t first_kernel) {
 }
 
 PageData timeline_data(const Result& result) {
-  if (!result.steps) {
+  if (!result.steps && !result.activity) {
     return {};
   }
-  const Steps& steps = *result.steps;
-  const auto [seconds, idle, between] = timeline_totals(steps.timeline);
+  const Timeline& timeline = result.steps ? result.steps->timeline : result.activity->timeline;
+  const auto [seconds, idle, between] = timeline_totals(timeline.bursts);
   if (seconds <= 0) {
     return {};
   }
-  std::string text = fmt::format("{} takes {} on {}, which is idle for {} ({}).",
-                                 steps.count > 1    ? "The step of median length"
-                                 : steps.count == 1 ? "The step"
-                                                    : "The whole trace",
-                                 with_prefix(seconds, "s"),
-                                 result.program.device.empty() ? "the GPU" : result.program.device,
-                                 with_prefix(idle, "s"), share_cell(idle / seconds));
+  std::string text =
+      timeline.source != StepSource::none
+          ? step_sentence(timeline)
+          : fmt::format(
+                "No step was found, so this is all of the GPU's work. It takes {}, and the GPU is "
+                "idle for {} ({}).",
+                with_prefix(seconds, "s"), with_prefix(idle, "s"), share_cell(idle / seconds));
   if (between < idle) {
     text += fmt::format(" Of that, {} is in gaps too short to draw, which make the bars lower.",
                         with_prefix(idle - between, "s"));
   }
   PageData data = {
-      {"seconds", seconds}, {"end", with_prefix(seconds, "s")}, {"text", printable(text)}};
-  for (const Burst& burst : steps.timeline) {
+      {"title", timeline.source != StepSource::none ? "One step on the GPU" : "The run on the GPU"},
+      {"seconds", seconds},
+      {"end", with_prefix(seconds, "s")},
+      {"text", printable(text)}};
+  for (const Burst& burst : timeline.bursts) {
     data["bursts"].push_back(burst_data(burst));
   }
   return data;

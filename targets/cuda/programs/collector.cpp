@@ -87,6 +87,7 @@ class GpuCollector final : public Collector {
       Result& result =
           *results.insert(gpu == context_.device ? results.begin() : results.end(), blank);
       result.machine.device.index = gpu;
+      result.activity = std::move(device.activity);
       result.program.runs = 1;
       result.program.run_seconds.clear();
       result.program.traffic_remedy =

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "roofline/model/lists.hpp"
 #include "roofline/placement/operators.hpp"
+#include "targets/cuda/programs/device_activity.hpp"
 
 namespace roofline::cuda {
 namespace {
@@ -86,6 +88,8 @@ class RowMaker {
         if (++seen[{span.device, symbol}] > warm_up_calls) {
           launches.push_back({&process, {span.call, symbol, facts, span.device, span.seconds()}});
           spans.push_back(&span);
+        } else {
+          all_work_[span.device].push_back({&process, &span, kAbsent});
         }
       }
       if (std::ranges::any_of(seen, [&](const auto& own) { return own.second <= warm_up_calls; })) {
@@ -103,6 +107,11 @@ class RowMaker {
 
   std::map<int, DeviceRows> finish() {
     std::map<int, DeviceRows> devices;
+    for (const auto& [key, sums] : rows_) {
+      if (!devices.contains(key.first)) {
+        devices[key.first].activity = activity_of(named_work(key.first));
+      }
+    }
     for (auto& [key, sums] : rows_) {
       Kernel& kernel = sums.row.kernel = std::move(work_.rows[key.second]);
       kernel.calls = std::max(sums.calls, 1.0);
@@ -125,6 +134,20 @@ class RowMaker {
   }
 
  private:
+  struct RowWork {
+    const ProcessRecords* process;
+    const DeviceSpan* span;
+    int row;  ///< Absent for a launch of the warm-up, and for a copy of another kind.
+  };
+
+  [[nodiscard]] std::vector<NamedSpan> named_work(int gpu) const {
+    return mapped(all_work_.at(gpu), [&](const RowWork& own) {
+      return NamedSpan{
+          own.process, own.span,
+          own.row != kAbsent ? std::string_view(work_.rows[own.row].name) : "work that has no row"};
+    });
+  }
+
   /// Ranges that are named after a step's number would be thousands. None is longer than its
   /// parent.
   static void keep_longest(std::vector<Region>& regions) {
@@ -158,6 +181,7 @@ class RowMaker {
   RowSums& add(const ProcessRecords& process, const DeviceSpan& span,
                const LaunchWork::Launch& launch) {
     RowSums& sums = rows_[{span.device, launch.row}];
+    all_work_[span.device].push_back({&process, &span, launch.row});
     sums.work.add(launch);
     sums.spans.emplace_back(span.start, span.end);
     sums.calls += launch.is_sequel ? 0 : 1;
@@ -207,6 +231,7 @@ class RowMaker {
   void add_copies(const ProcessRecords& process, const CountingSetup& setup) {
     for (const CopyRecord& copy : process.copies) {
       if (std::cmp_greater_equal(copy.kind, kCopyKinds.size()) || copy.kind < 0) {
+        all_work_[copy.span.device].push_back({&process, &copy.span, kAbsent});
         continue;
       }
       const std::string name =
@@ -226,6 +251,7 @@ class RowMaker {
   }
 
   GpuWork work_;
+  std::map<int, std::vector<RowWork>> all_work_;  ///< By GPU.
   std::map<std::pair<const ProcessRecords*, std::int64_t>, int> kernels_of_call_;
   std::map<std::pair<int, int>, RowSums> rows_;
   std::map<std::pair<int, Path>, RegionSums> regions_;

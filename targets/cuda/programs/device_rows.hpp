@@ -1,6 +1,7 @@
 // Adds a program's kernels and copies up to the rows and regions of each GPU.
 #pragma once
 
+#include "roofline/model/timeline.hpp"
 #include "targets/cuda/programs/launch_work.hpp"
 
 namespace roofline::cuda {
@@ -13,7 +14,8 @@ struct DeviceRows {
   };
 
   std::vector<Row> rows;
-  std::vector<Region> regions;  ///< Each after its parent.
+  std::vector<Region> regions;          ///< Each after its parent.
+  std::optional<GpuActivity> activity;  ///< With the launches of the warm-up.
 };
 
 /// By the number of the GPU, and without each process's first launches of each kernel.

@@ -6,6 +6,7 @@
 
 #include "roofline/files/files.hpp"
 #include "roofline/model/lists.hpp"
+#include "roofline/placement/breakdown.hpp"
 #include "roofline/text/parse.hpp"
 #include "targets/cuda/programs/cublas_log.hpp"
 #include "targets/cuda/programs/device_rows.hpp"
@@ -238,6 +239,55 @@ TEST_F(Records, LaunchesThatOverlapCountOnceInTheTime) {
   const Kernel row = only_row();
   EXPECT_DOUBLE_EQ(row.time.seconds, 1600e-9);
   EXPECT_DOUBLE_EQ(row.time.thread_seconds, 2000e-9);
+}
+
+/// The source, number, launches and idle nanoseconds of a timeline's step.
+auto step_of(const cuda::DeviceRows& device) {
+  const Timeline& timeline = device.activity.value().timeline;
+  int launches = 0;
+  for (const Burst& burst : timeline.bursts) {
+    launches += burst.launches;
+  }
+  return std::tuple(timeline.source, timeline.steps, launches,
+                    std::lround(1e9 * timeline_totals(timeline.bursts).idle_seconds));
+}
+
+TEST_F(Records, AStepIsTheRangeThatRecursWithWhatFollowsIt) {
+  for (const auto& [name, steps, launches] : {std::tuple("Step", 12, 3), {"forward", 3, 12}}) {
+    text += "push 1 all\n";
+    for (int step = 0; step < 12; ++step) {
+      text += step % 4 == 0 ? "push 1 epoch\n" : "";
+      text += fmt::format("push 1 {} {}\n", name, step);
+      launch({});
+      text += "pop 1\n";
+      launch({.has_ptx = false});
+      now += 500;
+      launch({});
+      text += step % 4 == 3 ? "pop 1\n" : "";
+    }
+    const cuda::DeviceRows device = rows_of(std::exchange(text, "") + "end\n").at(0);
+    EXPECT_EQ(step_of(device),
+              std::tuple(StepSource::range, steps, launches, launches / 3 * (500 + (3 * 7))));
+    EXPECT_NEAR(device.activity.value().idle_seconds, ((12 * 500) + (35 * 7)) * 1e-9, 1e-15);
+  }
+}
+
+TEST_F(Records, WithoutRangesAStepIsAReplayOrWhatRepeatsOnEachGpu) {
+  text += "graph 5\n";
+  for (int step = 0; step < 6; ++step) {
+    text += fmt::format("replay {} 1 500 5\n", ++calls);
+    for (int node = 0; node < 4; ++node) {
+      text += fmt::format("kernel {} {} {} 0 1 1 1 32 1 1 0 0 8 k\n", calls, now, now + 90);
+      now += 100;
+    }
+    launch({.device = 1});
+    launch({.device = 1, .has_ptx = false});
+    launch({.device = 2});
+  }
+  const auto devices = rows_of(text + "end\n");
+  EXPECT_EQ(step_of(devices.at(0)), std::tuple(StepSource::graph, 6, 4, 40 + (3 * 1007)));
+  EXPECT_EQ(step_of(devices.at(1)), std::tuple(StepSource::launches, 6, 2, 14 + 1007 + 400));
+  EXPECT_EQ(step_of(devices.at(2)), std::tuple(StepSource::none, 0, 6, 5 * (7 + 2014 + 400)));
 }
 
 TEST_F(Records, ACutFileHasItsWholeLinesAndAWarning) {

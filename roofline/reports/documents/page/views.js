@@ -95,7 +95,7 @@ class Tree {
 
 function timelineOf(time) {
   const MOST_LISTED = 3;
-  const { seconds, end, text, bursts } = time.timeline;
+  const { title, seconds, end, text, bursts } = time.timeline;
   const readout = element("p", { className: "readout" }, "Point at the timeline for what ran, or what it waited for.");
   const stretch = (className, start, length, words) => element("span", {
     className,
@@ -111,7 +111,7 @@ function timelineOf(time) {
   }
   const longest = bursts.filter((burst) => burst.gap).sort((a, b) => b.gap - a.gap).slice(0, MOST_LISTED);
   const key = (className, words) => element("span", {}, element("span", { className }), words);
-  return panelOf("timeline", titleOf("One step on the GPU", time), element("p", {}, text), strip,
+  return panelOf("timeline", titleOf(title, time), element("p", {}, text), strip,
     element("div", { className: "scale faint" }, element("span", {}, "0"),
       element("span", {}, key("key busy", "at work"), key("key idle", "idle")), element("span", {}, end)),
     readout,
