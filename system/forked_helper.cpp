@@ -11,6 +11,7 @@
 
 #include "roofline/files/files.hpp"
 #include "system/channel.hpp"
+#include "system/linux_calls.hpp"
 
 namespace roofline {
 namespace {
@@ -38,7 +39,7 @@ ForkedHelper::ForkedHelper(const char* name, const std::function<void()>& job) {
   if (id_ == 0) {
     prctl(PR_SET_NAME, name);
     dup2(theirs.descriptor(), STDIN_FILENO);
-    closefrom(STDOUT_FILENO);
+    close_descriptors_from(STDOUT_FILENO);
     job();
     _exit(0);
   }

@@ -113,9 +113,16 @@ std::string describe(const ExitStatus& ending) {
   if (ending.signal == 0) {
     return fmt::format("exited with status {}", ending.exit_code);
   }
-  const char* name = sigabbrev_np(ending.signal);
-  return name == nullptr ? fmt::format("was ended by signal {}", ending.signal)
-                         : fmt::format("was ended by SIG{} ({})", name, sigdescr_np(ending.signal));
+  // From signal 1 on. glibc has sigabbrev_np only since 2.32.
+  static constexpr std::array kNames = {
+      "HUP",  "INT",  "QUIT", "ILL",    "TRAP",   "ABRT",  "BUS",  "FPE",  "KILL", "USR1", "SEGV",
+      "USR2", "PIPE", "ALRM", "TERM",   "STKFLT", "CHLD",  "CONT", "STOP", "TSTP", "TTIN", "TTOU",
+      "URG",  "XCPU", "XFSZ", "VTALRM", "PROF",   "WINCH", "POLL", "PWR",  "SYS"};
+  static_assert(kNames.size() == SIGSYS);
+  return ending.signal > SIGSYS
+             ? fmt::format("was ended by signal {}", ending.signal)
+             : fmt::format("was ended by SIG{} ({})", kNames.at(ending.signal - 1),
+                           strsignal(ending.signal));
 }
 
 Process::Process(const Command& command)

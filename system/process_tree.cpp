@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -43,7 +44,7 @@ bool signal_members(std::string_view variable, int signal) {
   alignas(dirent64) std::array<char, 8192> entries{};
   bool found = false;
   for (ssize_t size = 0;
-       (size = getdents64(folder.descriptor(), entries.data(), entries.size())) > 0;) {
+       (size = syscall(SYS_getdents64, folder.descriptor(), entries.data(), entries.size())) > 0;) {
     for (ssize_t at = 0; at < size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + at);
       const char* name = entry->d_name;

@@ -2,13 +2,13 @@
 //
 // Probes, the kernels of specs and the library's work all run here, also on a launcher's machine.
 #include <fcntl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <iostream>
 
 #include "backend/remote_machine.hpp"
 #include "backend/worker_targets.hpp"
+#include "system/linux_calls.hpp"
 #include "targets/backends.hpp"
 #include "worker/library_requests.hpp"
 
@@ -44,7 +44,7 @@ int serve(const std::filesystem::path& program, const char* requests) {
   // The client's other files must not stay open for as long as we run, and nothing that a kernel or
   // a compiler reads or prints may touch the channel.
   if (requests == nullptr) {
-    syscall(SYS_close_range, 3, ~0U, 0);
+    close_descriptors_from(STDERR_FILENO + 1);
   }
   Channel client(requests != nullptr ? File::open(requests, O_RDONLY)
                                      : File(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)),

@@ -1,6 +1,7 @@
 // Hands out a slot to each thread and counters to each of its modules.
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -47,7 +48,7 @@ bool take(std::atomic<std::int32_t>& owner, std::int32_t id) {
 
 Slot* claim_slot() {
   const pid_t process = getpid();
-  const pid_t thread = gettid();
+  const auto thread = static_cast<pid_t>(syscall(SYS_gettid));
   self.is_main = process == thread;
   // Another copy of the runtime may have claimed one, or this process before an `exec`.
   for (std::uint32_t index = 0; index < header->slots_used; ++index) {
@@ -119,7 +120,7 @@ Counters* counters_of(Slot& slot, Offset record) {
 }
 
 void end_thread(void* /*key_value*/) {
-  if (Slot* slot = self.slot; slot != nullptr && slot->thread == gettid()) {
+  if (Slot* slot = self.slot; slot != nullptr && slot->thread == syscall(SYS_gettid)) {
     slot->marker = kOutside;
     slot->open.unmatched += slot->open.depth.exchange(0);
     slot->thread = 0;

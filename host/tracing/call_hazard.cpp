@@ -35,7 +35,7 @@ std::vector<Range> ranges_touched_by(const user_regs_struct& call) {
     case SYS_process_vm_readv:
     case SYS_process_vm_writev:
     case SYS_io_submit:
-    case SYS_io_uring_enter:
+    case __NR_io_uring_enter:
     case SYS_seccomp:
       return {{0, ~Address{0}}};
     case SYS_prctl:

@@ -33,10 +33,10 @@ constexpr unsigned long long kLongestTransfer = 0x7FFFF000;  // Linux's MAX_RW_C
 
 // Those of signal(7) that fail after a stop, and have done nothing when they do.
 constexpr auto kRepeatable = std::to_array<long>(
-    {SYS_epoll_wait, SYS_epoll_pwait,  kEpollPwait2,       SYS_rt_sigtimedwait, SYS_semop,
-     SYS_semtimedop, SYS_io_getevents, SYS_io_uring_enter, SYS_accept,          SYS_accept4,
-     SYS_connect,    SYS_read,         SYS_readv,          SYS_recvfrom,        SYS_recvmsg,
-     SYS_recvmmsg,   SYS_write,        SYS_writev,         SYS_sendto,          SYS_sendmsg,
+    {SYS_epoll_wait, SYS_epoll_pwait,  kEpollPwait2,        SYS_rt_sigtimedwait, SYS_semop,
+     SYS_semtimedop, SYS_io_getevents, __NR_io_uring_enter, SYS_accept,          SYS_accept4,
+     SYS_connect,    SYS_read,         SYS_readv,           SYS_recvfrom,        SYS_recvmsg,
+     SYS_recvmmsg,   SYS_write,        SYS_writev,          SYS_sendto,          SYS_sendmsg,
      SYS_sendmmsg});
 
 iovec piece_at(Address start, std::size_t bytes) {
@@ -180,9 +180,9 @@ struct Timeout {
 
 /// `option` is SO_RCVTIMEO or SO_SNDTIMEO.
 std::optional<Timeout> socket_timeout(pid_t thread, int descriptor, int option, long result) {
-  const File process(static_cast<int>(syscall(SYS_pidfd_open, status_number(thread, "Tgid"), 0)));
+  const File process(static_cast<int>(syscall(__NR_pidfd_open, status_number(thread, "Tgid"), 0)));
   const File socket(
-      static_cast<int>(syscall(SYS_pidfd_getfd, process.descriptor(), descriptor, 0)));
+      static_cast<int>(syscall(__NR_pidfd_getfd, process.descriptor(), descriptor, 0)));
   timeval time{};
   socklen_t size = sizeof time;
   if (getsockopt(socket.descriptor(), SOL_SOCKET, option, &time, &size) != 0 ||
@@ -227,7 +227,7 @@ std::optional<Timeout> timeout_of(pid_t thread, const user_regs_struct& call) {
     case SYS_sendmmsg:
     case SYS_sendfile:
       return of_socket(SO_SNDTIMEO);
-    case SYS_io_uring_enter: {
+    case __NR_io_uring_enter: {
       // With IORING_ENTER_EXT_ARG and no later flag, the argument's third word points to it.
       constexpr std::uint64_t kExtendedArgument = 8;
       constexpr std::uint64_t kDecisiveFlags = 0x68;

@@ -15,6 +15,7 @@
 
 #include "host/tracing/privileged_exec.hpp"
 #include "roofline/model/lists.hpp"
+#include "system/linux_calls.hpp"
 #include "system/proc_files.hpp"
 
 namespace roofline::host {
@@ -46,9 +47,14 @@ void abandon_ptrace(int /*signal*/, siginfo_t* /*cause*/, void* context) {
 }  // namespace
 
 bool is_entering_call(pid_t thread) {
-  __ptrace_syscall_info call{};
-  ptrace(PTRACE_GET_SYSCALL_INFO, thread, sizeof call, &call);
-  return call.op == PTRACE_SYSCALL_INFO_ENTRY;
+  // PTRACE_GET_SYSCALL_INFO, whose answer starts with the kind of stop. glibc names it since 2.31.
+  constexpr long kGetCallInfo = 0x420E;
+  constexpr std::uint8_t kEntry = 1;
+  if (std::uint8_t stop = 0; syscall(SYS_ptrace, kGetCallInfo, thread, sizeof stop, &stop) >= 0) {
+    return stop == kEntry;
+  }
+  // Linux answers that since 5.3. Before, the sign of an entry is the result that it presets.
+  return ptrace(PTRACE_PEEKUSER, thread, offsetof(user_regs_struct, rax), 0) == -ENOSYS;
 }
 
 Tracer::Tracer(TraceListener& listener, pid_t child) : listener_(&listener), child_(child) {
@@ -61,7 +67,7 @@ Tracer::Tracer(TraceListener& listener, pid_t child) : listener_(&listener), chi
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = SIGCHLD;
-  event._sigev_un._tid = gettid();
+  event._sigev_un._tid = own_thread_id();
   constexpr timespec kPeriod = {.tv_sec = 0, .tv_nsec = 50'000'000};
   constexpr itimerspec kTimes = {kPeriod, kPeriod};
   timer_create(CLOCK_MONOTONIC, &event, &timer_);

@@ -22,7 +22,7 @@ constexpr auto kHarmlessCalls = std::to_array<std::uint32_t>({
     SYS_read, SYS_readv, SYS_pread64, SYS_preadv, SYS_preadv2, SYS_write, SYS_writev, SYS_pwrite64,
     SYS_pwritev, SYS_pwritev2, SYS_lseek, SYS_sendfile, SYS_splice, SYS_tee, SYS_vmsplice,
     SYS_copy_file_range, SYS_ftruncate, SYS_fallocate, SYS_fsync, SYS_fdatasync,
-    SYS_sync_file_range, SYS_fadvise64, SYS_readahead, SYS_close, SYS_close_range, SYS_dup,
+    SYS_sync_file_range, SYS_fadvise64, SYS_readahead, SYS_close, __NR_close_range, SYS_dup,
     SYS_dup2, SYS_dup3, SYS_fcntl, SYS_pipe, SYS_pipe2, SYS_memfd_create, SYS_eventfd,
     SYS_eventfd2, SYS_signalfd, SYS_signalfd4, SYS_poll, SYS_ppoll, SYS_select, SYS_pselect6,
     SYS_epoll_create, SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_wait, SYS_epoll_pwait,
@@ -30,7 +30,7 @@ constexpr auto kHarmlessCalls = std::to_array<std::uint32_t>({
     SYS_setsockopt, SYS_getsockname, SYS_getpeername,
     // Looking at files.
     SYS_stat, SYS_lstat, SYS_fstat, SYS_newfstatat, SYS_statx, SYS_statfs, SYS_fstatfs, SYS_access,
-    SYS_faccessat, SYS_faccessat2, SYS_readlink, SYS_readlinkat, SYS_getdents, SYS_getdents64,
+    SYS_faccessat, __NR_faccessat2, SYS_readlink, SYS_readlinkat, SYS_getdents, SYS_getdents64,
     SYS_getxattr, SYS_lgetxattr, SYS_fgetxattr, SYS_listxattr, SYS_llistxattr, SYS_flistxattr,
     SYS_getcwd, SYS_chdir, SYS_fchdir, SYS_umask,
     // Memory.
@@ -38,7 +38,7 @@ constexpr auto kHarmlessCalls = std::to_array<std::uint32_t>({
     SYS_mlock, SYS_mlock2, SYS_munlock, SYS_mlockall, SYS_munlockall, SYS_mbind, SYS_get_mempolicy,
     SYS_set_mempolicy, SYS_membarrier, SYS_pkey_alloc, SYS_pkey_free, SYS_pkey_mprotect,
     // Its own threads and children, which inherit the filter.
-    SYS_clone, SYS_clone3, SYS_fork, SYS_vfork, SYS_execve, SYS_execveat, SYS_exit, SYS_exit_group,
+    SYS_clone, __NR_clone3, SYS_fork, SYS_vfork, SYS_execve, SYS_execveat, SYS_exit, SYS_exit_group,
     SYS_wait4, SYS_waitid, SYS_futex, SYS_set_robust_list, SYS_get_robust_list,
     SYS_set_tid_address, SYS_rseq, SYS_arch_prctl, SYS_prctl, SYS_personality, SYS_setsid,
     SYS_setpgid, SYS_setrlimit, SYS_sched_yield, SYS_restart_syscall,
@@ -86,7 +86,7 @@ constexpr auto kSupervisedCalls = std::to_array<SupervisedCall>({
     {SYS_semget, CallHandling::refuse, false, "use System V semaphores"},
     {SYS_msgget, CallHandling::refuse, false, "use a message queue"},
     {SYS_mq_open, CallHandling::refuse, false, "use a message queue"},
-    {SYS_io_uring_setup, CallHandling::refuse, false, "use io_uring"},
+    {__NR_io_uring_setup, CallHandling::refuse, false, "use io_uring"},
 });
 
 // clang-format off

@@ -1,5 +1,6 @@
 // The file of a process's records.
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -109,7 +110,7 @@ void save_file(const std::string& name, std::string_view bytes) {
 }
 
 std::uint64_t this_thread() {
-  thread_local const std::uint64_t own = gettid();
+  thread_local const std::uint64_t own = syscall(SYS_gettid);
   return own;
 }
 

@@ -12,6 +12,9 @@ namespace {
 constexpr std::size_t kMostStubBytes = 512;
 constexpr std::size_t kDataBytes = 4096;
 
+/// Its type differs between the versions of Xbyak.
+using RelativeAddress = decltype(Xbyak::util::rip + std::declval<const void*>());
+
 class StubWriter : public Xbyak::CodeGenerator {
  public:
   /// The code is written at `place`, and runs `shift` bytes from there.
@@ -56,7 +59,7 @@ class StubWriter : public Xbyak::CodeGenerator {
   }
 
   /// Relative addresses are worked out for the place where the code is written.
-  [[nodiscard]] Xbyak::RegRip at(const void* data) const {
+  [[nodiscard]] RelativeAddress at(const void* data) const {
     return rip + std::bit_cast<const void*>(std::bit_cast<std::ptrdiff_t>(data) - shift_);
   }
 
