@@ -143,6 +143,9 @@ Advice advise(const Result& result) {
   for (std::size_t i = 0; i < advice.size(); ++i) {
     std::vector<AdviceStep>& steps = advice[i];
     std::ranges::stable_sort(steps, comes_before);
+    for (AdviceStep& step : steps) {
+      step.is_of_estimate = !result.program.was_timed;
+    }
     const bool needs_verdict = std::ranges::all_of(
         steps, [](const AdviceStep& step) { return step.change == Change::use_threads; });
     // A sum that was saved has lost its loops, which may have had steps.
@@ -175,7 +178,9 @@ std::vector<Scaling> projected_scaling(std::span<const std::vector<AdviceStep>> 
 
 std::string headline(const AdviceStep& step) {
   std::string gains;
-  if (step.gain) {
+  if (step.gain && step.is_of_estimate) {
+    gains = ", to cut its estimated time by up to " + factor_text(*step.gain);
+  } else if (step.gain) {
     const std::string most = factor_text(*step.gain);
     gains = step.expected_gain
                 ? fmt::format(", for about {} (at most {})", factor_text(*step.expected_gain), most)

@@ -105,6 +105,8 @@ struct AdviceStep {
   /// What it gains if it is done as well as is usual. Absent where only the most is known.
   std::optional<double> expected_gain;
   std::optional<double> expected_saved_seconds;
+  /// The kernel was not timed. Its real time may be far longer, and so gain more than `gain`.
+  bool is_of_estimate = false;
   /// Of `use_threads`: the expected saving on each of several numbers of cores.
   std::map<int, double> saved_by_cores;
 };

@@ -192,6 +192,8 @@ TEST(Advice, OnAGpuItNamesTensorCoresSectorsAndLaunches) {
   Result projection = result_of({strided}, h100());
   projection.program.was_timed = false;
   EXPECT_DOUBLE_EQ(advise(projection)[0].at(0).saved_seconds, 7 * 4e9 / 3.35e12);
+  EXPECT_EQ(headline(advise(projection)[0].at(0)),
+            "coalesce the accesses, to cut its estimated time by up to 8.0x");
 
   Kernel tiny = kernel_of({}, {{l1, {335e6}}, {dram, {335e6}}}, 4e-3);
   tiny.calls = 1000;
