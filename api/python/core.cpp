@@ -1,119 +1,153 @@
 // The extension module of the Python package. `roofline/_core.pyi` has its types.
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/vector.h>
+#include <roofline/roofline.hpp>
 
-#include <cmath>
-#include <deque>
-
+#include "api/python/instance.hpp"
 #include "api/python/queries.hpp"
+
+// The stable ABI has this for good, though newer headers leave it out. It has the buffer protocol
+// only from Python 3.11.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int PyObject_AsReadBuffer(PyObject* object, const void** buffer, Py_ssize_t* size);
 
 namespace roofline::python {
 namespace {
 
-namespace nb = nanobind;
+struct Types {
+  Object machine;
+  Object analysis;
+};
 
-std::string bytes_in(const nb::bytes& bytes) {
-  return {bytes.c_str(), bytes.size()};
-}
+// It is never destroyed, since the interpreter may be gone by then.
+const Types* types = nullptr;
 
 /// Ctrl-C raises here, and so cancels the call.
 RooflineReply hook(const Event& event) {
-  const nb::gil_scoped_acquire locked;
-  if (PyErr_CheckSignals() != 0) {
-    throw nb::python_error();
-  }
-  const nb::object goes_on =
-      nb::module_::import_("roofline._hooks")
-          .attr("dispatch")(+event.kind, decoded(event.text),
-                            event.failure != nullptr ? decoded(event.failure) : nb::none(),
-                            std::isnan(event.value) ? std::nullopt : std::optional(event.value));
-  return goes_on.is(Py_False) ? ROOFLINE_SKIP : ROOFLINE_CONTINUE;
+  const Locked locked;
+  checked(PyErr_CheckSignals());
+  const Object failure = event.failure != nullptr ? decoded(event.failure) : borrow(Py_None);
+  const Object goes_on =
+      call("roofline._hooks", "dispatch", "(iOOO)", +event.kind, decoded(event.text).get(),
+           failure.get(), to_python(detail::known(event.value)).get());
+  return goes_on.get() == Py_False ? ROOFLINE_SKIP : ROOFLINE_CONTINUE;
 }
 
-Machine open_machine(const std::string& target, const nb::bytes& machine, int device,
-                     const nb::bytes& cache_dir, const nb::bytes& preset, bool measures,
-                     bool refresh, bool validates) {
-  const Options options{target,
-                        device,
-                        bytes_in(machine),
-                        bytes_in(cache_dir),
-                        bytes_in(preset),
-                        !measures,
-                        refresh,
-                        !validates,
-                        hook};
-  const nb::gil_scoped_release unlocked;
-  return Machine(options);
+/// For "O&" of `PyArg_ParseTuple`: a str or bytes as a `std::string`.
+int read_text(PyObject* value, void* text) {
+  const char* start = nullptr;
+  Py_ssize_t size = 0;
+  if (PyArg_Parse(value, "s#", &start, &size) == 0) {
+    return 0;
+  }
+  static_cast<std::string*>(text)->assign(start, size);
+  return 1;
 }
 
-/// Lends the memory of objects such as NumPy's arrays.
-class Buffers {
- public:
-  Buffers() = default;
-  Buffers(const Buffers&) = delete;
-  Buffers& operator=(const Buffers&) = delete;
-  ~Buffers() {
-    for (Py_buffer& view : views_) {
-      PyBuffer_Release(&view);
+/// `format` is that of `PyArg_ParseTuple`.
+void unpack(PyObject* tuple, const char* format, auto... places) {
+  if (PyArg_ParseTuple(tuple, format, places...) == 0) {
+    throw PythonError();
+  }
+}
+
+Object open_machine(PyObject* /*module*/, PyObject* fields) {
+  Options options{.hook = hook};
+  int measures = 0;
+  int refresh = 0;
+  int validates = 0;
+  unpack(fields, "O&O&iO&O&ppp", read_text, &options.target, read_text, &options.machine,
+         &options.device, read_text, &options.cache_dir, read_text, &options.preset, &measures,
+         &refresh, &validates);
+  options.never_measure = measures == 0;
+  options.refresh = refresh != 0;
+  options.skip_validation = validates == 0;
+  return make_instance<Machine>(types->machine, [&] {
+    const Unlocked unlocked;
+    return Machine(options);
+  }());
+}
+
+/// `views` keeps the memory of an object such as a NumPy array in its place. A number stands for an
+/// array of that many bytes, which will not be read.
+Array borrow_array(const char* name, PyObject* array, std::vector<Object>& views) {
+  if (PyLong_Check(array)) {
+    return {name, "", static_cast<std::size_t>(checked(PyLong_AsSsize_t(array)))};
+  }
+  const void* start = nullptr;
+  Py_ssize_t size = 0;
+  views.push_back(steal(PyMemoryView_FromObject(array)));
+  checked(PyObject_AsReadBuffer(views.back().get(), &start, &size));
+  return {name, start, static_cast<std::size_t>(size)};
+}
+
+Object analyze(PyObject* self, PyObject* fields) {
+  Kernel kernel;
+  PyObject* defines = nullptr;
+  PyObject* arrays = nullptr;
+  std::string traffic;
+  int dynamic = 0;
+  int count_only = 0;
+  int cached_only = 0;
+  unpack(fields, "O&O&O&O!O!ppO&iidp", read_text, &kernel.spec, read_text, &kernel.spec_file,
+         read_text, &kernel.code, &PyList_Type, &defines, &PyList_Type, &arrays, &dynamic,
+         &count_only, read_text, &traffic, &kernel.threads, &kernel.warmup_calls,
+         &kernel.time_limit, &cached_only);
+  kernel.traffic = traffic;
+  kernel.dynamic = dynamic != 0;
+  kernel.count_only = count_only != 0;
+  kernel.cached_only = cached_only != 0;
+  for (Py_ssize_t i = 0; i < PyList_Size(defines); ++i) {
+    if (read_text(PyList_GetItem(defines, i), &kernel.defines.emplace_back()) == 0) {
+      throw PythonError();
     }
   }
-
-  /// A number stands for an array of that many bytes, which will not be read.
-  Array lend(const std::string& name, nb::handle object) {
-    if (nb::isinstance<nb::int_>(object)) {
-      return {name.c_str(), "", nb::cast<std::size_t>(object)};
-    }
-    Py_buffer& view = views_.emplace_back();
-    if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_SIMPLE) != 0) {
-      throw nb::python_error();
-    }
-    return {name.c_str(), view.buf, static_cast<std::size_t>(view.len)};
+  std::vector<Object> views;
+  for (Py_ssize_t i = 0; i < PyList_Size(arrays); ++i) {
+    const char* name = nullptr;
+    PyObject* array = nullptr;
+    unpack(PyList_GetItem(arrays, i), "sO", &name, &array);
+    kernel.arrays.push_back(borrow_array(name, array, views));
   }
+  return make_instance<Analysis>(types->analysis, [&] {
+    const Unlocked unlocked;
+    return value_in<Machine>(self).analyze(kernel);
+  }());
+}
 
- private:
-  std::deque<Py_buffer> views_;
-};
+template <class Value, auto Text>
+PyGetSetDef text_attribute(const char* name) noexcept {
+  return {name, [](PyObject* self, void* /*closure*/) {
+            return for_python([&] { return decoded(std::invoke(Text, value_in<Value>(self))); });
+          }};
+}
 
-Analysis analyze(const Machine& machine, const std::string& spec, const nb::bytes& spec_file,
-                 const nb::bytes& code, const std::vector<std::string>& defines,
-                 const std::vector<std::pair<std::string, nb::object>>& arrays, bool dynamic,
-                 bool count_only, const std::string& traffic, int threads, int warmup_calls,
-                 double time_limit, bool cached_only) {
-  Kernel kernel{spec,       bytes_in(spec_file), bytes_in(code), defines, {},
-                dynamic,    count_only,          traffic,        threads, warmup_calls,
-                time_limit, cached_only};
-  Buffers buffers;
-  for (const auto& [name, array] : arrays) {
-    kernel.arrays.push_back(buffers.lend(name, array));
-  }
-  const nb::gil_scoped_release unlocked;
-  return machine.analyze(kernel);
+std::string_view json_of(const Machine& machine) {
+  return machine.device().json;
+}
+
+Object make_module() {
+  static std::array functions = {with_arguments<open_machine>("open_machine"), PyMethodDef{}};
+  static std::array of_machine = {text_attribute<Machine, json_of>("json"), PyGetSetDef{}};
+  static std::array methods = {with_arguments<analyze>("analyze"), PyMethodDef{}};
+  static std::array of_analysis = {text_attribute<Analysis, &Analysis::json>("json"),
+                                   text_attribute<Analysis, &Analysis::partial>("partial"),
+                                   PyGetSetDef{}};
+  static PyModuleDef definition{PyModuleDef_HEAD_INIT, "_core", nullptr, -1, functions.data()};
+
+  Object module = steal(PyModule_Create(&definition));
+  types = new Types{
+      add_type<Machine>(module.get(), "roofline._core.Machine",
+                        {{Py_tp_getset, of_machine.data()}, {Py_tp_methods, methods.data()}}),
+      add_type<Analysis>(module.get(), "roofline._core.Analysis",
+                         {{Py_tp_getset, of_analysis.data()}})};
+  add_queries(module.get());
+  checked(PyModule_AddStringConstant(module.get(), "version", roofline_version()));
+  return module;
 }
 
 }  // namespace
 }  // namespace roofline::python
 
-NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
-  using namespace roofline;
-  namespace nb = nanobind;
-  nb::set_leak_warnings(false);
-  python::add_queries(module);
-  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
-    try {
-      std::rethrow_exception(thrown);
-    } catch (const Error& error) {
-      python::raise(error);
-    }
-  });
-  nb::class_<Analysis>(module, "Analysis")
-      .def_prop_ro("json", &Analysis::json)
-      .def_prop_ro("partial", &Analysis::partial);
-  nb::class_<Machine>(module, "Machine")
-      .def_prop_ro("json", [](const Machine& machine) { return machine.device().json; })
-      .def("analyze", python::analyze);
-  module.def("open_machine", python::open_machine);
-  module.attr("version") = roofline_version();
+// NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier)
+PyMODINIT_FUNC PyInit__core() {
+  return roofline::python::for_python(roofline::python::make_module);
 }

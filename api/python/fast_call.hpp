@@ -1,14 +1,14 @@
 // Reads the arguments of a query straight from the interpreter's stack.
 //
-// With eight optional parameters, nanobind's general dispatch alone takes longer than five calls of
-// an empty Python function.
+// With eight optional parameters, a general parser alone takes longer than five calls of an empty
+// Python function.
 #pragma once
-
-#include <nanobind/nanobind.h>
 
 #include <algorithm>
 #include <array>
 #include <string>
+
+#include "api/python/object.hpp"
 
 namespace roofline::python {
 
@@ -69,12 +69,11 @@ class ArgumentReader {
     for (Py_ssize_t i = 0; i < count; ++i) {
       take(signature.positional[i], values[i]);
     }
-    for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
-      PyObject* keyword = PyTuple_GET_ITEM(keywords, i);
+    for (Py_ssize_t i = 0; keywords != nullptr && i < Py_SIZE(keywords); ++i) {
+      PyObject* keyword = PyTuple_GetItem(keywords, i);
       const unsigned parameter = parameter_named(keyword);
       if ((open >> parameter & 1U) == 0) {
-        refuse(signature, std::string("got an unexpected or repeated argument ") +
-                              nanobind::repr(keyword).c_str());
+        refuse(signature, "got an unexpected or repeated argument " + repr(keyword));
       }
       take(parameter, values[count + i]);
     }
@@ -84,7 +83,8 @@ class ArgumentReader {
  private:
   [[noreturn, gnu::noinline]] static void refuse(const Signature& signature,
                                                  const std::string& cause) {
-    throw nanobind::type_error((signature.name + ("() " + cause)).c_str());
+    PyErr_Format(PyExc_TypeError, "%s() %s", signature.name, cause.c_str());
+    throw PythonError();
   }
 
   /// Names in source code are interned, and those from a dictionary may not be.

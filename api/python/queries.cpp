@@ -1,36 +1,31 @@
 // The queries of the Python package.
 #include "api/python/queries.hpp"
 
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string_view.h>
-
 #include <cmath>
+#include <roofline/roofline.hpp>
 
 #include "api/python/fast_call.hpp"
+#include "api/python/instance.hpp"
 
 namespace roofline::python {
-
-namespace nb = nanobind;
-
 namespace {
 
 struct Open {
-  nb::object owner;
+  Object owner;
   const Machine* machine = nullptr;
 };
 
 /// The last few machines that were asked for, by the identity of the arguments that named them.
 struct Recent {
-  std::array<nb::object, 3> names;
+  std::array<Object, 3> names;
   Open open;
 };
 
 /// Guarded by the interpreter's lock.
 struct State {
   ArgumentReader reader;
-  nb::object errors = nb::module_::import_("roofline._errors");
-  nb::handle placement_type;
-  nb::dict dtype_names;
+  Object placement_type;
+  Object dtype_names = steal(PyDict_New());
   std::array<Recent, 4> recent;
   std::size_t oldest = 0;
 };
@@ -38,33 +33,28 @@ struct State {
 // It is never destroyed, since the interpreter may be gone by then.
 State* state = nullptr;
 
-nb::object call(const char* module, const char* function, auto... arguments) {
-  return nb::module_::import_(module).attr(function)(arguments...);
-}
-
-nb::handle or_none(PyObject* value) {
+PyObject* or_none(PyObject* value) {
   return value != nullptr ? value : Py_None;
 }
 
 [[noreturn, gnu::noinline]] void refuse(const char* what, const char* wanted, PyObject* value) {
   throw InvalidArgument(
-      (std::string(what) + " must be " + wanted + ", not " + nb::repr(or_none(value)).c_str())
-          .c_str());
+      (std::string(what) + " must be " + wanted + ", not " + repr(or_none(value))).c_str());
 }
 
 [[gnu::noinline]] Open open_machine(const std::array<PyObject*, 3>& names) {
-  const nb::object owner = call("roofline._machines", "machine_for", or_none(names[0]),
-                                or_none(names[1]), or_none(names[2]));
-  Open machine{owner, nb::inst_ptr<Machine>(owner)};
+  const Object owner = call("roofline._machines", "machine_for", "(OOO)", or_none(names[0]),
+                            or_none(names[1]), or_none(names[2]));
+  Open machine{owner, &value_in<Machine>(owner.get())};
   state->recent.at(state->oldest++ % state->recent.size()) = {
-      {nb::borrow(names[0]), nb::borrow(names[1]), nb::borrow(names[2])}, machine};
+      {borrow(names[0]), borrow(names[1]), borrow(names[2])}, machine};
   return machine;
 }
 
 Open machine_of(const Arguments& arguments) {
   const std::array names = {arguments[kTarget], arguments[kMachine], arguments[kDevice]};
   for (const Recent& recent : state->recent) {
-    if (recent.open.owner && std::ranges::equal(recent.names, names, {}, &nb::object::ptr)) {
+    if (recent.open.owner && std::ranges::equal(recent.names, names, {}, &Object::get)) {
       return recent.open;
     }
   }
@@ -73,13 +63,7 @@ Open machine_of(const Arguments& arguments) {
 
 const char* text_of(PyObject* value, const char* what) {
   Py_ssize_t size = 0;
-  const char* text = nullptr;
-  if (value != nullptr && PyUnicode_Check(value) && PyUnicode_IS_COMPACT_ASCII(value)) {
-    text = static_cast<const char*>(PyUnicode_DATA(value));
-    size = PyUnicode_GET_LENGTH(value);
-  } else if (value != nullptr) {
-    text = PyUnicode_AsUTF8AndSize(value, &size);
-  }
+  const char* text = value != nullptr ? PyUnicode_AsUTF8AndSize(value, &size) : nullptr;
   if (text == nullptr || std::find(text, text + size, '\0') != text + size) {
     PyErr_Clear();
     refuse(what, "a name", value);
@@ -88,15 +72,17 @@ const char* text_of(PyObject* value, const char* what) {
 }
 
 const char* dtype_of(PyObject* value, const char* what = "a dtype") {
-  if (value == nullptr || PyUnicode_Check(value)) {
+  if (value == nullptr || PyUnicode_CheckExact(value) || PyUnicode_Check(value)) {
     return text_of(value, what);
   }
-  if (PyObject* known = PyDict_GetItem(state->dtype_names.ptr(), value)) {
+  if (PyObject* known = PyDict_GetItem(state->dtype_names.get(), value)) {
     return text_of(known, what);
   }
-  const nb::object name = call("roofline._dtypes", "roof_name", nb::handle(value));
-  PyObject* kept = PyDict_SetDefault(state->dtype_names.ptr(), value, name.ptr());
-  return kept != nullptr ? text_of(kept, what) : throw nb::python_error();
+  const Object name = call("roofline._dtypes", "roof_name", "(O)", value);
+  // Another thread may have added the name meanwhile, and borrows its text.
+  const Object kept =
+      steal(PyObject_CallMethod(state->dtype_names.get(), "setdefault", "OO", value, name.get()));
+  return text_of(kept.get(), what);
 }
 
 const char* level_of(PyObject* value) {
@@ -104,10 +90,7 @@ const char* level_of(PyObject* value) {
 }
 
 double number_of(PyObject* value, const char* what) {
-  if (value != nullptr && PyFloat_CheckExact(value)) {
-    return PyFloat_AS_DOUBLE(value);
-  }
-  PyObject* given = or_none(value).ptr();
+  PyObject* given = or_none(value);
   if (int overflow = 0; PyLong_CheckExact(given)) {
     const long whole = PyLong_AsLongAndOverflow(given, &overflow);
     if (overflow == 0) {
@@ -149,14 +132,14 @@ auto ask(const Arguments& arguments, const Question& question) {
     return question(machine, query);
   } catch (const NotMeasured&) {
     const bool measures =
-        arguments[kMeasure] == nullptr || nb::bool_(nb::handle(arguments[kMeasure]));
+        arguments[kMeasure] == nullptr || checked(PyObject_IsTrue(arguments[kMeasure])) != 0;
     query.miss = measures ? ROOFLINE_MISS_MEASURE : ROOFLINE_MISS_READ_CACHE;
   }
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return question(machine, query);
 }
 
-/// A few references. Unlike an array of `nb::object`, it costs nothing for those that it lacks.
+/// A few references. Unlike an array of `Object`, it costs nothing for those that it lacks.
 template <std::size_t Most>
 class References {
  public:
@@ -183,18 +166,18 @@ class Entries {
     if (mapping == nullptr) {
       return;
     }
-    nb::object dictionary = nb::borrow(mapping);
-    if (!PyDict_Check(mapping)) {
-      dictionary = nb::dict();
-      if (PyDict_Update(dictionary.ptr(), mapping) != 0) {
+    Object dictionary = borrow(mapping);
+    if (!PyDict_CheckExact(mapping)) {
+      dictionary = steal(PyDict_New());
+      if (PyDict_Update(dictionary.get(), mapping) != 0) {
         PyErr_Clear();
         refuse(what, "a mapping from names to amounts", mapping);
       }
     }
     PyObject* key = nullptr;
     PyObject* value = nullptr;
-    for (Py_ssize_t at = 0, left = PyDict_GET_SIZE(dictionary.ptr());
-         left > 0 && PyDict_Next(dictionary.ptr(), &at, &key, &value) != 0; --left) {
+    for (Py_ssize_t at = 0, left = PyDict_Size(dictionary.get());
+         left > 0 && PyDict_Next(dictionary.get(), &at, &key, &value) != 0; --left) {
       if (keys_.size() == kMost) {
         refuse(what, "a mapping with fewer entries", mapping);
       }
@@ -228,96 +211,84 @@ struct Placed {
           return machine.place(work.ops.amounts(), work.bytes.amounts(), seconds, query);
         })) {
     std::transform(arguments.begin(), arguments.begin() + kMeasure, options.begin(),
-                   [](PyObject* value) { return nb::borrow(value); });
+                   [](PyObject* value) { return borrow(value); });
   }
 
   Work work;
   Placement placement;
-  std::array<nb::object, kMeasure> options;
+  std::array<Object, kMeasure> options;
 };
 
-nb::object roof_from(const Roof& roof) {
-  return call("roofline._machines", "Roof", roof.per_second, roof.name, roof.label, roof.origin,
-              roof.threads, std::isnan(roof.spread) ? std::nullopt : std::optional(roof.spread),
-              roof.disturbed, roof.lower_bound, roof.emulated, roof.json);
+Object roof_from(const Roof& roof) {
+  return call("roofline._machines", "Roof", "(dsssiOOOOs)", roof.per_second, roof.name, roof.label,
+              roof.origin, roof.threads, to_python(detail::known(roof.spread)).get(),
+              to_python(roof.disturbed).get(), to_python(roof.lower_bound).get(),
+              to_python(roof.emulated).get(), roof.json);
 }
 
 /// The machine owns what it returns, and `configure` may drop that at any time.
 template <class Question>
-nb::object ask_for_roof(const Arguments& arguments, const Question& question) {
+Object ask_for_roof(const Arguments& arguments, const Question& question) {
   const auto [machine, roof] = ask(arguments, [&](const Machine& asked, const Query& query) {
     return std::pair(asked, &question(asked, query));
   });
   return roof_from(*roof);
 }
 
-nb::object peak(const Arguments& arguments) {
+Object peak(const Arguments& arguments) {
   const char* dtype = dtype_of(arguments[kDType]);
-  return nb::float_(
+  return to_python(
       ask(arguments, [&](const Machine& on, const Query& query) { return on.peak(dtype, query); }));
 }
 
-nb::object bandwidth(const Arguments& arguments) {
+Object bandwidth(const Arguments& arguments) {
   const char* level = level_of(arguments[kLevel]);
-  return nb::float_(ask(arguments, [&](const Machine& on, const Query& query) {
+  return to_python(ask(arguments, [&](const Machine& on, const Query& query) {
     return on.bandwidth(level, query);
   }));
 }
 
-nb::object ridge_point(const Arguments& arguments) {
+Object ridge_point(const Arguments& arguments) {
   const char* dtype = dtype_of(arguments[kDType]);
   const char* level = arguments[kLevel] != nullptr ? level_of(arguments[kLevel]) : "dram";
-  return nb::float_(ask(arguments, [&](const Machine& on, const Query& query) {
+  return to_python(ask(arguments, [&](const Machine& on, const Query& query) {
     return on.ridge_point(dtype, level, query);
   }));
 }
 
-nb::object min_time(const Arguments& arguments) {
+Object min_time(const Arguments& arguments) {
   const Work work(arguments);
-  return nb::float_(ask(arguments, [&](const Machine& on, const Query& query) {
+  return to_python(ask(arguments, [&](const Machine& on, const Query& query) {
     return on.min_time(work.ops.amounts(), work.bytes.amounts(), query);
   }));
 }
 
-nb::object place(const Arguments& arguments) {
-  nb::object placed = nb::inst_alloc(state->placement_type);
-  new (nb::inst_ptr<Placed>(placed)) Placed(arguments, number_of(arguments[kSeconds], "seconds"));
-  nb::inst_mark_ready(placed);
-  return placed;
+Object place(const Arguments& arguments) {
+  return make_instance<Placed>(state->placement_type, arguments,
+                               number_of(arguments[kSeconds], "seconds"));
 }
 
-nb::object compute_roof(const Arguments& arguments) {
+Object compute_roof(const Arguments& arguments) {
   const char* dtype = dtype_of(arguments[kDType]);
   return ask_for_roof(arguments, [&](const Machine& on, const Query& query) -> const Roof& {
     return on.compute_roof(dtype, query);
   });
 }
 
-nb::object memory_roof(const Arguments& arguments) {
+Object memory_roof(const Arguments& arguments) {
   const char* level = level_of(arguments[kLevel]);
   return ask_for_roof(arguments, [&](const Machine& on, const Query& query) -> const Roof& {
     return on.memory_roof(level, query);
   });
 }
 
-template <const Signature& Own, nb::object (*Answer)(const Arguments&)>
+template <const Signature& Own, Object (*Answer)(const Arguments&)>
 PyObject* entry(PyObject* /*module*/, PyObject* const* values, Py_ssize_t count,
                 PyObject* keywords) {
-  try {
-    return Answer(state->reader.read(Own, values, count, keywords)).release().ptr();
-  } catch (nb::python_error& error) {
-    error.restore();
-  } catch (const Error& error) {
-    raise(error);
-  } catch (const nb::builtin_exception& error) {
-    PyErr_SetString(PyExc_TypeError, error.what());
-  } catch (const std::exception& error) {
-    PyErr_SetString(PyExc_RuntimeError, error.what());
-  }
-  return nullptr;
+  return for_python([&] { return Answer(state->reader.read(Own, values, count, keywords)); });
 }
 
-template <const Signature& Own, nb::object (*Answer)(const Arguments&)>
+template <const Signature& Own, Object (*Answer)(const Arguments&)>
 PyMethodDef method(const char* text) noexcept {
   return {Own.name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(entry<Own, Answer>)),
           METH_FASTCALL | METH_KEYWORDS, text};
@@ -337,60 +308,75 @@ constexpr Signature kPlace{"place", {kOps, kBytes, kSeconds}, 3, kWork | bits(kS
 constexpr Signature kComputeRoof{"compute_roof", {kDType}, 1, kPeak.keywords};
 constexpr Signature kMemoryRoof{"memory_roof", {kLevel}, 1, kBandwidth.keywords};
 
-void add_placement(nb::module_& module) {
-  nb::class_<Placed> type(module, "Placement", nb::pooled(),
-                          "Where declared work stands under the roofs.");
-  state->placement_type = type;
-  const auto add = [&](const char* name, auto member) {
-    type.def_prop_ro(name, [member](const Placed& placed) { return placed.placement.*member; });
-  };
-  const auto add_text = [&](const char* name, std::string_view Placement::* member) {
-    type.def_prop_ro(name, [member](const Placed& placed) {
-      const std::string_view text = placed.placement.*member;
-      return text.empty() ? std::nullopt : std::optional(text);
-    });
-  };
-  add("seconds", &Placement::seconds);
-  add("min_seconds", &Placement::min_seconds);
-  add("efficiency", &Placement::efficiency);
-  add("at_least", &Placement::at_least);
-  add("explained", &Placement::explained);
-  add("ops_per_second", &Placement::ops_per_second);
-  add("intensity", &Placement::intensity);
-  add_text("bound", &Placement::bound);
-  add_text("intensity_level", &Placement::intensity_level);
-  type.def("_question", [](const Placed& placed) {
-    const auto listed = [](const Entries& entries) {
-      nb::list list;
-      for (const RooflineAmount& entry : entries.amounts()) {
-        list.append(nb::make_tuple(entry.name, entry.amount));
-      }
-      return list;
-    };
-    nb::dict options;
-    for (std::size_t i = 0; i < placed.options.size(); ++i) {
-      options[kParameterNames.at(i)] = or_none(placed.options.at(i).ptr());
-    }
-    return nb::make_tuple(listed(placed.work.ops), listed(placed.work.bytes), options);
-  });
-  type.def("__reduce__", [](nb::handle self) { return call("roofline._timing", "reduced", self); });
-  type.def("__repr__", [](nb::handle self) { return call("roofline._display", "describe", self); });
-  type.def("_repr_svg_",
-           [](nb::handle self) { return call("roofline._display", "chart_of_placement", self); });
+template <auto Member>
+PyGetSetDef figure(const char* name) noexcept {
+  return {name, [](PyObject* self, void* /*closure*/) {
+            return for_python([&] { return to_python(value_in<Placed>(self).placement.*Member); });
+          }};
+}
+
+Object list_of(const Entries& entries) {
+  Object list = steal(PyList_New(0));
+  for (const RooflineAmount& entry : entries.amounts()) {
+    checked(
+        PyList_Append(list.get(), steal(Py_BuildValue("(sd)", entry.name, entry.amount)).get()));
+  }
+  return list;
+}
+
+Object question_of(PyObject* self) {
+  const Placed& placed = value_in<Placed>(self);
+  const Object options = steal(PyDict_New());
+  for (std::size_t i = 0; i < placed.options.size(); ++i) {
+    checked(PyDict_SetItemString(options.get(), kParameterNames.at(i),
+                                 or_none(placed.options.at(i).get())));
+  }
+  return steal(PyTuple_Pack(3, list_of(placed.work.ops).get(), list_of(placed.work.bytes).get(),
+                            options.get()));
+}
+
+Object reduced(PyObject* self) {
+  return call("roofline._timing", "reduced", "(O)", self);
+}
+
+Object chart_of(PyObject* self) {
+  return call("roofline._display", "chart_of_placement", "(O)", self);
+}
+
+PyObject* describe(PyObject* self) {
+  return for_python([&] { return call("roofline._display", "describe", "(O)", self); });
+}
+
+Object add_placement(PyObject* module) {
+  static std::array figures = {figure<&Placement::seconds>("seconds"),
+                               figure<&Placement::min_seconds>("min_seconds"),
+                               figure<&Placement::efficiency>("efficiency"),
+                               figure<&Placement::at_least>("at_least"),
+                               figure<&Placement::explained>("explained"),
+                               figure<&Placement::ops_per_second>("ops_per_second"),
+                               figure<&Placement::intensity>("intensity"),
+                               figure<&Placement::bound>("bound"),
+                               figure<&Placement::intensity_level>("intensity_level"),
+                               PyGetSetDef{}};
+  static std::array methods = {without_arguments<question_of>("_question"),
+                               without_arguments<reduced>("__reduce__"),
+                               without_arguments<chart_of>("_repr_svg_"), PyMethodDef{}};
+  return add_type<Placed>(
+      module, "roofline._core.Placement",
+      {{Py_tp_doc, const_cast<char*>("Where declared work stands under the roofs.")},
+       {Py_tp_getset, figures.data()},
+       {Py_tp_methods, methods.data()},
+       {Py_tp_repr, reinterpret_cast<void*>(describe)}});
+}
+
+Object forget_machines(PyObject* /*module*/) {
+  state->recent = {};
+  return borrow(Py_None);
 }
 
 }  // namespace
 
-void raise(const Error& error) {
-  PyErr_SetObject(state->errors.attr("BY_STATUS")[nb::int_(+error.status())].ptr(),
-                  decoded(error.what()).ptr());
-}
-
-nb::object decoded(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.begin(), std::ssize(text), "replace"));
-}
-
-void add_queries(nb::module_& module) {
+void add_queries(PyObject* module) {
   static std::array methods = {
       method<kPeak, peak>("The most operations of a dtype in a second."),
       method<kBandwidth, bandwidth>("The most bytes in a second at a level, as STREAM counts."),
@@ -399,13 +385,11 @@ void add_queries(nb::module_& module) {
       method<kPlace, place>("The same, held against a measured time."),
       method<kComputeRoof, compute_roof>("A peak, with how it was obtained."),
       method<kMemoryRoof, memory_roof>("A bandwidth, with how it was obtained."),
+      without_arguments<forget_machines>("forget_machines"),
       PyMethodDef{}};
   state = new State;
-  if (PyModule_AddFunctions(module.ptr(), methods.data()) != 0) {
-    throw nb::python_error();
-  }
-  add_placement(module);
-  module.def("forget_machines", [] { state->recent = {}; });
+  checked(PyModule_AddFunctions(module, methods.data()));
+  state->placement_type = add_placement(module);
 }
 
 }  // namespace roofline::python

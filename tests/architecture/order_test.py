@@ -34,7 +34,7 @@ HOMES = {
     r"^Zydis|ZYDIS|^elfutils|^gelf|libdw": "features/machine_code features/CMakeLists.txt backend",
     r"^CLI": "cli targets/cuda/self_check targets/cuda/CMakeLists.txt",
     r"^benchmark": "targets/x86/microbench targets/x86/CMakeLists.txt api/include",
-    r"^nanobind": "api/python",
+    r"^Python": "api/python",
     r"^yaml-cpp|ROOFLINE_YAML": "roofline",
     r"^Eigen": "roofline",
     r"utf8proc": "roofline/text roofline/CMakeLists.txt",

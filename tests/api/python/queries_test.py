@@ -1,9 +1,11 @@
 """The queries of the Python package."""
 
+import gc
 import json
 import math
 import multiprocessing
 import os
+import pickle
 import random
 import signal
 import subprocess
@@ -160,3 +162,33 @@ def test_ctrl_c_ends_a_measurement():
     with roofline.hooks(interrupt), pytest.raises(KeyboardInterrupt):
         roofline.bandwidth("dram")
     assert 1e7 < roofline.bandwidth("l1", threads=1) < 2e12
+
+
+def test_answers_and_refusals_neither_keep_nor_drop_references():
+    dtype, amount, level = np.dtype("float32"), float("1e9"), "".join(["dr", "am"])
+    ops, moved = {dtype: amount}, MappingProxyType({level: amount})
+
+    def ask():
+        placed = roofline.place(ops, moved, amount, threads=1, **H100)
+        assert (placed.seconds, placed.bound, placed.at_least) == (1e9, "dram", False)
+        assert repr(pickle.loads(pickle.dumps(placed))) == repr(placed)
+        assert roofline.compute_roof(dtype, **H100).per_second == 66.9e12
+        with pytest.raises(roofline.InvalidArgument, match="seconds must be a number"):
+            roofline.place(ops, moved, level, **H100)
+        with pytest.raises(TypeError, match="unexpected or repeated argument 'level'"):
+            roofline.peak(dtype, level=level)
+
+    def references():
+        gc.collect()
+        owners = (dtype, amount, level, ops, moved, roofline.Placement, roofline.InvalidArgument)
+        return [sys.getrefcount(owner) for owner in owners], sys.getallocatedblocks()
+
+    ask()
+    counts, blocks = references()
+    for _ in range(1000):
+        ask()
+    later_counts, later_blocks = references()
+    assert later_counts == counts
+    assert abs(later_blocks - blocks) < 500
+    with pytest.raises(TypeError, match="cannot create"):
+        roofline.Placement()
