@@ -3,7 +3,8 @@ project(roofline VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Says how fast a kernel could run, what stops it, and what would help")
 
 option(ROOFLINE_TESTS "Build the tests" OFF)
-option(ROOFLINE_PYTHON "Build the Python package, for a Python that has nanobind" OFF)
+option(ROOFLINE_PYTHON "Build the Python package" OFF)
+option(ROOFLINE_PORTABLE "Build for a manylinux wheel, as scripts/wheel does" OFF)
 option(ROOFLINE_WITH_LLVM "Build the compiler plugin, if LLVM is found" ON)
 option(ROOFLINE_WITH_ZYDIS "Count code that other compilers built, if Zydis is found" ON)
 
@@ -58,6 +59,9 @@ find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
 include(cmake/folders.cmake)
 include(cmake/llvm.cmake)
 include(cmake/zydis.cmake)
+if(ROOFLINE_PORTABLE)
+  include(cmake/portable.cmake)
+endif()
 
 # Each folder may use only those before it; tests/architecture checks that.
 foreach(folder roofline system microbench features backend host targets analysis worker api cli)

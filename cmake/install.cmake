@@ -25,13 +25,24 @@ endforeach()
 
 if(SKBUILD)
   set(share ${SKBUILD_DATA_DIR}/share)
-  install(CODE "include([[${CMAKE_CURRENT_LIST_DIR}/bundle_libraries.cmake]])")
-  install(CODE [[roofline_bundle_libraries("${CMAKE_INSTALL_PREFIX}")]])
+  if(ROOFLINE_PORTABLE)
+    # conda's compiler adds its own folder to each search path. auditwheel bundles the libraries, and
+    # mends the paths of the files that need them, which these two do not.
+    foreach(name plugin activity_hook)
+      install(CODE "file(RPATH_REMOVE FILE \"\${CMAKE_INSTALL_PREFIX}/${ROOFLINE_PARTS}/libroofline_${name}.so\")")
+    endforeach()
+  else()
+    install(CODE "include([[${CMAKE_CURRENT_LIST_DIR}/bundle_libraries.cmake]])")
+    install(CODE [[roofline_bundle_libraries("${CMAKE_INSTALL_PREFIX}")]])
+  endif()
+  # Tells roofline-get-clang which version to get, and the program that there is such a command.
+  file(CONFIGURE OUTPUT clang-version CONTENT "${ROOFLINE_LLVM_VERSION}\n")
+  install(FILES ${PROJECT_BINARY_DIR}/clang-version DESTINATION ${ROOFLINE_PARTS})
 else()
   set(share share)
-  install(FILES CHANGELOG.md CONTRIBUTING.md LICENSE README.md DESTINATION share/doc/roofline)
-  install(DIRECTORY docs examples DESTINATION share/doc/roofline PATTERN __pycache__ EXCLUDE)
 endif()
+install(FILES CHANGELOG.md CONTRIBUTING.md LICENSE README.md DESTINATION ${share}/doc/roofline)
+install(DIRECTORY docs examples DESTINATION ${share}/doc/roofline PATTERN __pycache__ EXCLUDE)
 install(FILES cli/completions/roofline.bash DESTINATION ${share}/bash-completion/completions
         RENAME roofline)
 install(FILES cli/completions/roofline.fish DESTINATION ${share}/fish/vendor_completions.d)

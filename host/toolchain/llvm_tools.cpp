@@ -14,6 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kGetClang = "run `roofline-get-clang`, which needs no root";
+
 bool is_there(const fs::path& path) {
   std::error_code ignored;
   return fs::exists(path, ignored);
@@ -59,8 +61,31 @@ int version_of(const fs::path& real) {
   return headers.empty() ? 0 : number_after("", headers.front());
 }
 
+/// Where `roofline-get-clang` installs it. Empty for a user with no home.
+fs::path own_clang_prefix() {
+  for (const auto& [variable, below] :
+       {std::pair("XDG_DATA_HOME", ""), std::pair("HOME", ".local/share")}) {
+    if (const char* value = std::getenv(variable); value != nullptr && *value == '/') {
+      return fs::path(value) / below / fmt::format("roofline/clang-{}", llvm_version());
+    }
+  }
+  return {};
+}
+
+/// Only a wheel has that command. Both the program and the worker lie below its prefix.
+bool has_get_clang() {
+  std::error_code ignored;
+  const fs::path folder = fs::read_symlink("/proc/self/exe", ignored).parent_path();
+  return is_there(folder / "clang-version") || is_there(own_installation().parts / "clang-version");
+}
+
 std::vector<fs::path> folders_to_search() {
   std::vector<fs::path> folders = program_folders();
+  // It comes first, since a user gets it where the system's clang lacks a part.
+  if (const fs::path own = own_clang_prefix();
+      !own.empty() && is_there(own.string() + ".complete")) {
+    folders.insert(folders.begin(), own / "bin");
+  }
   // Those of Debian, of Fedora and of Gentoo.
   folders.insert(folders.end(), {"/usr/bin", fmt::format("/usr/lib/llvm-{}/bin", llvm_version()),
                                  fmt::format("/usr/lib64/llvm{}/bin", llvm_version()),
@@ -128,13 +153,16 @@ fs::path find_clang() {
 std::string why_no_clang() {
   return llvm_version() == 0
              ? "this roofline was built without LLVM"
-             : fmt::format("this roofline needs clang {}, which is neither at {} nor in PATH",
-                           llvm_version(), ROOFLINE_CLANG);
+             : fmt::format("this roofline needs clang {}, which is not installed or not in PATH",
+                           llvm_version());
 }
 
 std::string how_to_get_clang() {
   if (llvm_version() == 0) {
     return "install clang and LLVM 19 to 22, and build it again";
+  }
+  if (has_get_clang()) {
+    return kGetClang;
   }
   const std::string by_conda =
       fmt::format("conda install -c conda-forge clang={0} clangxx={0}", llvm_version());
@@ -165,6 +193,12 @@ std::optional<fs::path> borrowed_openmp_header(const fs::path& clang) {
 std::string how_to_get(ClangAddition addition, const fs::path& clang) {
   const Packages packages = packages_of(addition);
   const fs::path prefix = clang.parent_path().parent_path();
+  if (addition != ClangAddition::flang && has_get_clang()) {
+    return kGetClang;
+  }
+  if (std::error_code ignored; fs::equivalent(prefix, own_clang_prefix(), ignored)) {
+    return "build Fortran with your own compiler, and give the program to `roofline run`";
+  }
   if (is_there(prefix / "conda-meta")) {
     return fmt::format("run `conda install -c conda-forge {}` in the environment {}",
                        packages.conda, prefix.string());
