@@ -51,7 +51,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="roofline-get-clang",
         description="Installs the clang that roofline compiles with, from conda-forge into your "
-        "home folder. It needs no root, and changes no setting. To undo it, delete the folder that it names.",
+        "home folder. It needs no root, and changes no setting. To undo it, delete the folder "
+        "that it names.",
     )
     parser.parse_args()
     version = int(VERSION_FILE.read_text())
