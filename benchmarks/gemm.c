@@ -1,4 +1,4 @@
-// Prints the best rates of a BLAS library's dgemm and sgemm, for versus_likwid.py.
+// Prints the best rates of a BLAS library's dgemm and sgemm.
 #include <stdio.h>
 #include <time.h>
 

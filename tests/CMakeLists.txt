@@ -15,8 +15,9 @@ target_compile_definitions(roofline_test_support PRIVATE
 target_compile_options(roofline_test_support PUBLIC -O0)
 
 # The tests with the label `quick` are the tier for daily work: `scripts/test --quick`.
-set(quick_suites counted_program files gate help imported_profiles imported_tables json_output links mishaps queries
-                 schemas second_run sharing signals terminal_chart traces windows)
+set(quick_suites counted_program figures files gate help imported_profiles imported_tables
+                 json_output links mishaps queries schemas second_run sharing signals terminal_chart
+                 traces windows)
 
 function(roofline_tests name label)
   add_executable(${name} ${ARGN})

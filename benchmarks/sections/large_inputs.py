@@ -1,19 +1,20 @@
-#!/usr/bin/env python3
-"""Do time and memory grow linearly with each input?
-
-Each is read at a usual size, and at 10 and 100 times that. The time is the least of three runs.
-"""
+"""Whether the time and memory of a command grow linearly with each kind of input."""
 
 import json
 import multiprocessing
-import os
-import subprocess
-import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import ROOFLINE, ROOT, machine_without_roofs, run
+from harness import (
+    ROOFLINE,
+    ROOT,
+    Settings,
+    machine_without_roofs,
+    note,
+    run,
+    seconds_and_peak_bytes,
+)
+from markup import paragraph, times
 
 H100 = ["--machine", "h100-sxm"]
 PTX_HEADER = ".version 8.0\n.target sm_80\n.address_size 64\n"
@@ -98,32 +99,30 @@ CASES: list[tuple[str, int, Callable[[int], None], list[str]]] = [
 ]
 
 
-def seconds_and_bytes(words: list[str]) -> tuple[float, int]:
-    with Path("errors").open("w") as errors:
-        start = time.perf_counter()
-        child = subprocess.Popen([str(ROOFLINE), *words], stdout=subprocess.DEVNULL, stderr=errors)
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-    if child.returncode != 0:
-        raise SystemExit(f"roofline {' '.join(words)} failed:\n{Path('errors').read_text()}")
-    return time.perf_counter() - start, 1024 * usage.ru_maxrss
+def cost_of(write: Callable[[int], None], count: int, words: list[str]) -> tuple[float, int]:
+    # A child's peak memory starts from ours, so another process writes the input.
+    writer = multiprocessing.Process(target=write, args=(count,))
+    writer.start()
+    writer.join()
+    if writer.exitcode != 0:
+        raise RuntimeError(f"the input for `{words[0]}` could not be written")
+    return seconds_and_peak_bytes(*words)
 
 
-def main() -> None:
-    print("| usual input | at that size | 10 times | 100 times |\n| --- | --- | --- | --- |")
-    for label, usual, write, words in CASES:
-        cells = []
-        for factor in (1, 10, 100):
-            with tempfile.TemporaryDirectory() as folder:
-                os.chdir(folder)
-                # A child's peak memory starts from ours, so ours stays small.
-                writer = multiprocessing.Process(target=write, args=(usual * factor,))
-                writer.start()
-                writer.join()
-                seconds, peak = min(seconds_and_bytes(words) for _ in range(3))
-                os.chdir(ROOT)
-            cells.append(f"{seconds:.3f} s, {peak / 1e6:.0f} MB")
-        print(f"| {usual} {label} | {' | '.join(cells)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def measure(settings: Settings) -> list[str]:
+    costs, growths = {}, []
+    for label, usual, write, words in settings.cases(CASES):
+        smaller_seconds, _ = cost_of(write, 10 * usual, words)
+        name = f"{100 * usual:,} {label}"
+        seconds, peak = costs[name] = cost_of(write, 100 * usual, words)
+        growths.append(seconds / smaller_seconds)
+        note(f"{name}: {seconds:.2f} s, {peak / 1e6:.0f} MB")
+    slowest = max(costs, key=lambda name: costs[name][0])
+    largest = max(costs, key=lambda name: costs[name][1])
+    return [
+        paragraph(
+            f"The longest time is {costs[slowest][0]:.1f} s, for {slowest}. The most memory is "
+            f"{costs[largest][1] / 1e6:.0f} MB, for {largest}. Ten times the input takes at most "
+            f"{times(max(growths))} the time."
+        )
+    ]
