@@ -30,6 +30,7 @@ endfunction()
 roofline_tests(unit_tests quick
   roofline/advice_test.cpp
   roofline/chart_lines_test.cpp
+  roofline/code_profile_test.cpp
   roofline/comparison_test.cpp
   roofline/formats_test.cpp
   roofline/gpu_steps_test.cpp

@@ -11,7 +11,7 @@ namespace roofline::analysis {
 namespace {
 
 // It bounds the depth of the recursion.
-constexpr std::size_t kMostLetters = 8192;
+constexpr std::size_t kMostLetters = 16'384;
 
 /// Positions in a text.
 struct TextRange {

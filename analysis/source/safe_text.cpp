@@ -214,13 +214,50 @@ std::vector<Kernel*> all_kernels_of(Result& result) {
   return kernels;
 }
 
+void drop_whole_code(Kernel& kernel) {
+  for (SourceLine& own : kernel.by_line.lines) {
+    own.text.whole.clear();
+  }
+  if (kernel.work.hot_loop) {
+    auto loop = std::make_shared<HotLoop>(*kernel.work.hot_loop);
+    for (ListedInstruction& own : loop->instructions) {
+      own.text.whole.clear();
+    }
+    kernel.work.hot_loop = std::move(loop);
+  }
+}
+
+/// Of a sweep or a model, hundreds of kernels could have one.
+void drop_minor_loops(Result& device) {
+  constexpr std::size_t kMostLoops = 32;
+  std::vector<Kernel*> kernels = kernels_of(device);
+  double all = 0;
+  for (const Kernel* kernel : kernels) {
+    all += kernel->time.seconds;
+  }
+  std::ranges::stable_sort(kernels, std::greater{},
+                           [](const Kernel* own) { return own->time.seconds; });
+  for (std::size_t listed = 0; Kernel* kernel : kernels) {
+    if (kernel->work.hot_loop &&
+        (kernel->time.seconds < kLeastListedShare * all || ++listed > kMostLoops)) {
+      kernel->work.hot_loop.reset();
+    }
+  }
+}
+
 }  // namespace
 
 void prepare_to_save(Result& result, SavedText text) {
+  for (Result* device : devices_of(result)) {
+    drop_minor_loops(*device);
+  }
   if (text == SavedText::whole) {
     add_whole_source_lines(all_kernels_of(result));
   } else {
     hide_words(result);
+    for (Kernel* kernel : all_kernels_of(result)) {
+      drop_whole_code(*kernel);
+    }
   }
 }
 
@@ -228,6 +265,7 @@ Result with_safe_text(Result result) {
   hide_words(result);
   for (Kernel* kernel : all_kernels_of(result)) {
     strip_source_lines(*kernel);
+    drop_whole_code(*kernel);
   }
   return result;
 }

@@ -7,12 +7,14 @@
 
 #include "analysis/source/loop_extent.hpp"
 #include "analysis/source/source_lexer.hpp"
+#include "roofline/model/lists.hpp"
 #include "roofline/text/parse.hpp"
 
 namespace roofline::analysis {
 namespace {
 
 constexpr std::size_t kMostLines = 12;
+constexpr std::size_t kLongestLoopLines = 1000;
 constexpr std::size_t kMostColumns = 200;
 
 std::vector<std::string> lines_of(const std::string& path) {
@@ -58,9 +60,40 @@ std::vector<std::string> statement_at(std::span<const std::string> lines) {
   return statement;
 }
 
+std::string shortened(const std::string& line) {
+  return line.substr(0, std::min(line.find_last_not_of(" \t") + 1, kMostColumns));
+}
+
+/// A statement often goes on over several lines, of which one has the samples.
+void add_neighbours(Kernel& kernel, std::span<const std::string> code) {
+  std::map<int, SourceLine> lines;
+  for (const SourceLine& own : kernel.by_line.lines) {
+    lines[own.line] = own;
+    for (const std::ptrdiff_t line : {own.line - 1L, own.line + 1L}) {
+      const std::ptrdiff_t index = line - kernel.line;
+      if (own.share > 0 && index >= 0 && index < std::ssize(code) &&
+          !trimmed(code[index]).empty()) {
+        lines.try_emplace(static_cast<int>(line), SourceLine{static_cast<int>(line)});
+      }
+    }
+  }
+  kernel.by_line.lines = mapped(lines, [](const auto& entry) { return entry.second; });
+}
+
+/// `code` starts at the kernel's line.
+void set_sampled_lines(Kernel& kernel, std::span<const std::string> code,
+                       std::string CodeText::* text) {
+  for (SourceLine& own : kernel.by_line.lines) {
+    if (const int index = own.line - kernel.line; index >= 0 && index < std::ssize(code)) {
+      own.text.*text = shortened(code[index]);
+    }
+    own.text.whole = own.text.whole == own.text.safe ? "" : own.text.whole;
+  }
+}
+
 void set_source(Kernel& kernel, std::vector<std::string> lines) {
   for (std::string& line : lines) {
-    line.resize(std::min(line.find_last_not_of(" \t") + 1, kMostColumns));
+    line = shortened(line);
   }
   while (!lines.empty() && lines.back().empty()) {
     lines.pop_back();
@@ -82,7 +115,7 @@ class SourceFiles {
   explicit SourceFiles(bool keeps_only_code) : keeps_only_code_(keeps_only_code) {}
 
   /// From the kernel's own line on. Empty if the file lacks that.
-  std::span<const std::string> lines_at(const Kernel& kernel) {
+  std::span<const std::string> lines_at(const Kernel& kernel, std::size_t most = kMostLines) {
     if (kernel.line <= 0) {
       return {};
     }
@@ -94,7 +127,7 @@ class SourceFiles {
       lines = keeps_only_code_ ? code_only(lines, syntax_of(kernel.file)) : lines;
     }
     const std::size_t first = std::min<std::size_t>(kernel.line - 1, lines.size());
-    return std::span(lines).subspan(first, std::min(lines.size() - first, kMostLines));
+    return std::span(lines).subspan(first, std::min(lines.size() - first, most));
   }
 
  private:
@@ -108,6 +141,12 @@ void add_source_lines(std::span<Kernel* const> kernels) {
   SourceFiles files(/*keeps_only_code=*/true);
   for (Kernel* kernel : kernels) {
     set_source(*kernel, safe_lines(*kernel, files.lines_at(*kernel)));
+    if (!kernel->by_line.lines.empty()) {
+      const std::vector<std::string> code =
+          safe_lines(*kernel, files.lines_at(*kernel, kLongestLoopLines));
+      add_neighbours(*kernel, code);
+      set_sampled_lines(*kernel, code, &CodeText::safe);
+    }
   }
 }
 
@@ -116,6 +155,7 @@ void add_whole_source_lines(std::span<Kernel* const> kernels) {
   for (Kernel* kernel : kernels) {
     if (const std::span<const std::string> lines = files.lines_at(*kernel); !lines.empty()) {
       set_source(*kernel, statement_at(lines));
+      set_sampled_lines(*kernel, files.lines_at(*kernel, SIZE_MAX), &CodeText::whole);
     }
   }
 }

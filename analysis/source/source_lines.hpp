@@ -8,6 +8,7 @@
 namespace roofline::analysis {
 
 /// Up to a dozen lines of each kernel's own code, without comments and the contents of strings.
+/// Its sampled lines get their text too, and their neighbours join them.
 void add_source_lines(std::span<Kernel* const> kernels);
 
 /// Up to a dozen lines as they stand, to the end of the statement that starts at its line.

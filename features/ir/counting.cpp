@@ -45,13 +45,25 @@ struct Site {
 
 class Counting {
  public:
-  Counting(Function& function, const Analyses& analyses, Value* counters, Manifest& manifest)
-      : function_(&function), analyses_(analyses), counters_(counters), manifest_(&manifest) {}
+  Counting(Function& function, const Analyses& analyses, Value* counters, bool counts_trips,
+           Manifest& manifest)
+      : function_(&function),
+        analyses_(analyses),
+        counters_(counters),
+        counts_trips_(counts_trips),
+        manifest_(&manifest) {}
 
-  void add(const Site& site) {
+  void add(Site site) {
     BasicBlock* block = site.before->getParent();
     Loop* loop = analyses_.loops->getLoopFor(block);
     with_sites_.insert({loop, site.kernel});
+    if (counts_trips_ && loop != nullptr && defers(*loop) && !site.times &&
+        (block == loop->getHeader() || runs_every_iteration(*block, *loop, analyses_)) &&
+        !trip_counted_.contains(loop)) {
+      const std::string number = std::to_string(manifest_->add_loop());
+      trip_counted_[loop] = {site.kernel, number};
+      site.meaning[{.kind = CountedItem::Kind::pass, .name = number}] = 1;
+    }
     if (loop == nullptr || !defers(*loop)) {
       IRBuilder<> builder(site.before);
       step(builder, counters_, manifest_->add_counter(site.kernel, site.meaning),
@@ -78,6 +90,11 @@ class Counting {
       const auto& [loop, kernel] = place;
       Value* trips = compute_before(trip_count(*loop, analyses_), *loop, analyses_);
       step_on_leaving(*loop, kernel, meaning, [trips](IRBuilder<>&) { return trips; });
+    }
+    for (const auto& [loop, place] : trip_counted_) {
+      step_on_leaving(*loop, place.first,
+                      {{{.kind = CountedItem::Kind::exit, .name = place.second}, 1}},
+                      [](IRBuilder<>& at) { return at.getInt64(1); });
     }
     PromoteMemToReg(accumulators_, *analyses_.dominators);
   }
@@ -122,7 +139,10 @@ class Counting {
   Function* function_;
   Analyses analyses_;
   Value* counters_;
+  bool counts_trips_;
   Manifest* manifest_;
+  /// The kernel and the number of each loop whose passes come with one of its other counts.
+  MapVector<const Loop*, std::pair<KernelId, std::string>> trip_counted_;
   DenseMap<const Loop*, bool> defers_;
   DenseSet<std::pair<const Loop*, KernelId>> with_sites_;
   MapVector<std::pair<const Loop*, KernelId>, CounterMeaning> per_iteration_;
@@ -184,7 +204,7 @@ void add_gates(const KernelMap& kernels, Value* counters, Constant* module, Mani
 
 void add_counters(Function& function, const Effects& effects, const KernelMap& kernels,
                   const Analyses& analyses, Value* counters, Counted counted, Manifest& manifest) {
-  Counting counting(function, analyses, counters, manifest);
+  Counting counting(function, analyses, counters, counted == Counted::everything, manifest);
   for (const Site& site : find_sites(effects, kernels, counted)) {
     counting.add(site);
   }

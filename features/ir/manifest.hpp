@@ -44,6 +44,9 @@ class Manifest {
   /// The counter that stays 0 while a thread is warming the kernel up.
   unsigned gate_of(KernelId kernel);
 
+  /// Returns a number that no other loop of the module has.
+  unsigned add_loop() { return loop_count_++; }
+
   LoopHints& hints_of(KernelId kernel) { return hints_[kernel]; }
 
   /// Other modules' calls to this symbol are counted work.
@@ -69,6 +72,7 @@ class Manifest {
   std::vector<Counter> counters_;
   std::vector<std::string> definitions_;
   std::map<KernelId, LoopHints> hints_;
+  unsigned loop_count_ = 0;
 };
 
 }  // namespace roofline::ir

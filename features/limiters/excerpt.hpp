@@ -109,14 +109,19 @@ struct Excerpt {
   double distinct_lines = 0;
   double random_span = 0;  ///< If its misses are random: the bytes that they seem to be drawn from.
 
+  std::vector<Stride> strides;
+
   /// Those that a spec's kernel has.
   auto fields() {
     return std::tie(kernel, has_huge_pages, instructions, math_instructions, missed_branches,
                     amounts.floating_ops, amounts.requested_bytes, amounts.integer_ops, stretches,
                     misses, loop, loop_from_l2, loop_in_order, miss_events, filled_lines,
-                    distinct_lines, random_span);
+                    distinct_lines, random_span, strides);
   }
 };
+
+/// Of those among `excerpts` that are the kernel's.
+std::vector<Stride> strides_of(std::span<const Excerpt> excerpts, std::uint64_t kernel);
 
 /// All that a run shows of its kernels' causes.
 struct Clues {

@@ -93,24 +93,65 @@ std::optional<Dwarf_Die> unit_with(Dwarf* dwarf, Address address) {
   return std::nullopt;
 }
 
-/// Goes down through the functions and their inlined calls that hold the address.
-void find_function(Dwarf_Die& scope, Address address, SourcePlace& place) {
+std::string path_in(Dwarf_Die& unit, const char* file) {
+  const char* folder = text_of(unit, DW_AT_comp_dir);
+  return file != nullptr
+             ? (std::filesystem::path(folder != nullptr ? folder : "") / file).lexically_normal()
+             : "";
+}
+
+Dwarf_Word number_of(Dwarf_Die& die, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word number = 0;
+  dwarf_formudata(dwarf_attr(&die, name, &attribute), &number);
+  return number;
+}
+
+/// gcc puts the entry of a parallel region or a lambda inside that of the function which has its
+/// text, and not its code. Returns the entry's offset, or 0.
+Dwarf_Off find_function_entry(Dwarf_Die& scope, Address address) {
   Dwarf_Die die;
   for (int end = dwarf_child(&scope, &die); end == 0; end = dwarf_siblingof(&die, &die)) {
     const int tag = dwarf_tag(&die);
-    if (tag == DW_TAG_namespace || tag == DW_TAG_module) {
-      find_function(die, address, place);
-    } else if (dwarf_haspc(&die, address) == 1) {
-      if (tag == DW_TAG_inlined_subroutine) {
-        const char* symbol = text_of(die, DW_AT_linkage_name);
-        const char* name = symbol != nullptr ? symbol : text_of(die, DW_AT_name);
-        place.function = name != nullptr ? function_name(name) : place.function;
-        ++place.inline_depth;
-      }
-      find_function(die, address, place);
-      return;
+    if (tag == DW_TAG_subprogram && dwarf_haspc(&die, address) == 1) {
+      return dwarf_dieoffset(&die);
+    }
+    if (const Dwarf_Off found = find_function_entry(die, address)) {
+      return found;
     }
   }
+  return 0;
+}
+
+/// Goes down through the functions and their inlined calls that hold the address.
+bool find_calls(Dwarf_Die& unit, Dwarf_Die& scope, Address address,
+                std::vector<InlinedPlace>& places) {
+  Dwarf_Die die;
+  for (int end = dwarf_child(&scope, &die); end == 0; end = dwarf_siblingof(&die, &die)) {
+    const int tag = dwarf_tag(&die);
+    if (dwarf_haspc(&die, address) != 1) {
+      if ((tag == DW_TAG_namespace || tag == DW_TAG_module) &&
+          find_calls(unit, die, address, places)) {
+        return true;
+      }
+      continue;
+    }
+    const char* name = text_of(die, DW_AT_name);
+    if (tag == DW_TAG_inlined_subroutine) {
+      Dwarf_Files* files = nullptr;
+      dwarf_getsrcfiles(&unit, &files, nullptr);
+      places.back().file =
+          path_in(unit, dwarf_filesrc(files, number_of(die, DW_AT_call_file), nullptr, nullptr));
+      places.back().line = static_cast<int>(number_of(die, DW_AT_call_line));
+      const char* symbol = text_of(die, DW_AT_linkage_name);
+      symbol = symbol != nullptr ? symbol : name;
+      places.push_back({symbol != nullptr ? function_name(symbol) : places.back().function,
+                        name != nullptr ? name : ""});
+    }
+    find_calls(unit, die, address, places);
+    return true;
+  }
+  return false;
 }
 
 // DWARF's numbers of x86-64 registers.
@@ -384,26 +425,64 @@ const std::optional<FrameRule>& ElfFile::frame_rule_at(Address address) {
   return entry->second;
 }
 
-std::optional<SourcePlace> ElfFile::source_of(Address address) {
+std::vector<InlinedPlace> ElfFile::inlined_places(Address address) {
+  return places_at(address, /*finds_nested_functions=*/true);
+}
+
+// That search may read a whole unit, which is too slow while the program waits for a copy.
+std::vector<InlinedPlace> ElfFile::places_at(Address address, bool finds_nested_functions) {
   Dwarf_Addr bias = 0;
   Dwarf* dwarf = dwfl_module_getdwarf(module_, &bias);
   std::optional<Dwarf_Die> unit = dwarf != nullptr ? unit_with(dwarf, address) : std::nullopt;
   if (!unit || dwarf_srclang(&*unit) == DW_LANG_Mips_Assembler) {
-    return std::nullopt;
+    return {};
   }
   Dwarf_Line* line = dwarf_getsrc_die(&*unit, address);
   const char* file = dwarf_linesrc(line, nullptr, nullptr);
-  SourcePlace place{.function = name_at(address)};
-  if (file == nullptr || dwarf_lineno(line, &place.line) != 0 || place.line == 0) {
+  if (file == nullptr) {
+    return {};
+  }
+  std::vector<InlinedPlace> places = {{.function = name_at(address)}};
+  Dwarf_Die scope = *unit;
+  if (finds_nested_functions) {
+    const auto [entry, is_new] =
+        function_entries_.try_emplace(function_at(address).value_or(Range{address}).start);
+    entry->second = is_new ? find_function_entry(*unit, address) : entry->second;
+    if (entry->second != 0 && dwarf_offdie(dwarf, entry->second, &scope) != nullptr) {
+      const char* name = text_of(scope, DW_AT_name);
+      places.back().declared_name = name != nullptr ? name : "";
+    }
+  }
+  find_calls(*unit, scope, address, places);
+  places.back().file = path_in(*unit, file);
+  dwarf_lineno(line, &places.back().line);
+  return places;
+}
+
+std::optional<SourcePlace> ElfFile::source_of(Address address) {
+  const std::vector<InlinedPlace> places = places_at(address, /*finds_nested_functions=*/false);
+  if (places.empty() || places.back().line == 0) {
     return std::nullopt;
   }
-  const char* folder = text_of(*unit, DW_AT_comp_dir);
-  place.file = (std::filesystem::path(folder != nullptr ? folder : "") / file).lexically_normal();
-  find_function(*unit, address, place);
   const Symbol* symbol = symbol_at(address);
-  place.is_in_parallel_region =
-      symbol != nullptr && symbol->name.find("._omp_fn") != std::string_view::npos;
-  return place;
+  return SourcePlace{places.back().function, places.back().file, places.back().line,
+                     static_cast<int>(places.size()) - 1,
+                     symbol != nullptr && symbol->name.find("._omp_fn") != std::string_view::npos};
+}
+
+std::vector<std::uint8_t> ElfFile::read(Address start, std::size_t bytes) const {
+  std::size_t size = 0;
+  const auto* content = reinterpret_cast<const std::uint8_t*>(elf_rawfile(elf_, &size));
+  GElf_Phdr part;
+  for (int i = 0; content != nullptr && gelf_getphdr(elf_, i, &part) != nullptr; ++i) {
+    const Address skipped = start - part.p_vaddr;
+    if (part.p_type == PT_LOAD && part.p_offset <= size && part.p_filesz <= size - part.p_offset &&
+        skipped < part.p_filesz) {
+      const std::uint8_t* first = content + part.p_offset + skipped;
+      return {first, first + std::min<std::size_t>(bytes, part.p_filesz - skipped)};
+    }
+  }
+  return {};
 }
 
 }  // namespace roofline::machine_code

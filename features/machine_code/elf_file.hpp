@@ -22,6 +22,14 @@ struct SourcePlace {
   bool is_in_parallel_region = false;  ///< In a function that gcc made of an OpenMP construct.
 };
 
+/// A place in a function, which may be the call of an inlined one.
+struct InlinedPlace {
+  std::string function;       ///< From its symbol.
+  std::string declared_name;  ///< As the source spells it, if DWARF has that.
+  std::string file;
+  int line = 0;  ///< 0 for code that the compiler made up.
+};
+
 /// How to find a frame's caller.
 struct FrameRule {
   struct Place {
@@ -86,6 +94,12 @@ class ElfFile {
 
   /// Nothing without DWARF, which may be in a separate debug file, or for assembly.
   std::optional<SourcePlace> source_of(Address address);
+  /// From the function that holds the address to the innermost that was inlined there. Empty
+  /// without DWARF.
+  std::vector<InlinedPlace> inlined_places(Address address);
+
+  /// As a `Reader`, of the segments that a process would load.
+  [[nodiscard]] std::vector<std::uint8_t> read(Address start, std::size_t bytes) const;
 
  private:
   struct Symbol {
@@ -94,6 +108,7 @@ class ElfFile {
     int rank;  ///< The lowest is the one that people know.
   };
 
+  std::vector<InlinedPlace> places_at(Address address, bool finds_nested_functions);
   void read_frames();
   [[nodiscard]] Range range_of_sections(std::uint64_t flag) const;
   const std::map<Address, std::string_view>& imports_by_slot();
@@ -107,6 +122,8 @@ class ElfFile {
   std::optional<std::vector<Symbol>> symbols_;
   std::optional<std::map<Address, std::string_view>> imports_;
   std::map<Address, std::optional<FrameRule>> frame_rules_;
+  /// By a function's start: the offset of its entry in DWARF, or 0.
+  std::map<Address, std::uint64_t> function_entries_;
   bool is_sorted_ = false;
 };
 

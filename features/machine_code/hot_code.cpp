@@ -118,21 +118,11 @@ bool HotCode::calls_in_a_loop() const {
 
 void HotCode::find_math_calls(ElfFile& file, Address bias, const Reader& read) {
   for (int block = 0; block < std::ssize(graph.blocks); ++block) {
-    Instruction call = graph.blocks[block].last();
+    const Instruction& call = graph.blocks[block].last();
     if (call.decoded.mnemonic != ZYDIS_MNEMONIC_CALL) {
       continue;
     }
-    // An entry of the PLT jumps through the slot, perhaps after an `endbr64`.
-    if (call.decoded.raw.imm[0].is_relative != 0) {
-      const Address entry = call.end() + call.decoded.raw.imm[0].value.s;
-      call = decode(entry, read(entry, ZYDIS_MAX_INSTRUCTION_LENGTH));
-      if (call.decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64) {
-        call = decode(call.end(), read(call.end(), ZYDIS_MAX_INSTRUCTION_LENGTH));
-      }
-    }
-    const std::string_view symbol =
-        call.flow != Flow::next ? file.import_at(call.relative_operand().value_or(bias) - bias)
-                                : "";
+    const std::string_view symbol = imported_callee(call, file, bias, read);
     if (const std::optional<std::string> name = math_function(symbol)) {
       math_calls[block] = {*name, math_lanes(symbol)};
     }
@@ -159,6 +149,20 @@ Workload HotCode::work_of(int block) const {
     }
   }
   return work;
+}
+
+std::string_view imported_callee(Instruction call, ElfFile& file, Address bias,
+                                 const Reader& read) {
+  // An entry of the PLT jumps through the slot, perhaps after an `endbr64`.
+  if (call.decoded.raw.imm[0].is_relative != 0) {
+    const Address entry = call.end() + call.decoded.raw.imm[0].value.s;
+    call = decode(entry, read(entry, ZYDIS_MAX_INSTRUCTION_LENGTH));
+    if (call.decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64) {
+      call = decode(call.end(), read(call.end(), ZYDIS_MAX_INSTRUCTION_LENGTH));
+    }
+  }
+  return call.flow != Flow::next ? file.import_at(call.relative_operand().value_or(bias) - bias)
+                                 : "";
 }
 
 FlowGraph loop_around(const Reader& read, Address instruction, Range bounds) {

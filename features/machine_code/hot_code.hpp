@@ -35,6 +35,9 @@ struct HotCode {
   std::map<int, MathCall> math_calls;        ///< By the block that ends in it.
 };
 
+/// The symbol of another file that a call goes to through the table of imports, or nothing.
+std::string_view imported_callee(Instruction call, ElfFile& file, Address bias, const Reader& read);
+
 /// The outermost loop around an instruction, found from there. Empty if it is in none.
 FlowGraph loop_around(const Reader& read, Address instruction, Range bounds);
 

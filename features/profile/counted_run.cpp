@@ -200,6 +200,12 @@ void complete(CountedRun& run, Harvest& harvest, Tallies& tallies, MachineCode* 
   leave_out_warm_up(harvest, warm_up_calls, run);
   std::erase_if(run.kernels, [](const auto& entry) { return !did_anything(entry.second); });
   std::erase_if(run.of_machine_code, [&](KernelId id) { return !run.kernels.contains(id); });
+  if (machine_code != nullptr) {
+    machine_code->describe_code(run.kernels, run.small_functions);
+  }
+  for (auto& [id, kernel] : run.kernels) {
+    kernel.strides = limiters::strides_of(run.clues.excerpts, id);
+  }
   if (warm_up_calls > 0 && !run.of_machine_code.empty()) {
     run.warnings.emplace_back(
         "--warmup leaves out no calls of machine code that roofline's compilers did not build");

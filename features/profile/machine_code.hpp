@@ -74,6 +74,8 @@ class MachineCode {
   [[nodiscard]] virtual std::string callee_of(std::uint64_t marker) const = 0;
   [[nodiscard]] virtual PathsByKernel call_paths() const = 0;
   virtual limiters::Clues take_clues() = 0;
+  /// As `AddressSamples::describe`, for the kernels of our compilers too.
+  virtual void describe_code(Kernels& kernels, const std::set<KernelId>& small_functions) const = 0;
 
   /// Of the steps in which a program that records its own work has asked to be counted again.
   [[nodiscard]] virtual std::vector<CodeTimeline::Moment> moments() const = 0;

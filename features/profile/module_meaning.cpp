@@ -29,6 +29,10 @@ OpKind op_kind(const Json& entry) {
   return kind;
 }
 
+bool is_of_trips(CountedItem::Kind kind) {
+  return kind == CountedItem::Kind::pass || kind == CountedItem::Kind::exit;
+}
+
 /// A kernel's number, and then pairs of an item's number and its amount.
 std::vector<std::uint64_t> read_counter(const Json& entry, std::size_t kernels, std::size_t items) {
   std::vector<std::uint64_t> numbers;
@@ -79,7 +83,8 @@ ModuleMeanings::Module ModuleMeanings::parse_module(std::string_view text) {
   for (const Json& entry : manifest.at("counters")) {
     const std::vector<std::uint64_t>& numbers = module.counters.emplace_back(
         read_counter(entry, module.kernels.size(), module.items.size()));
-    if (numbers.size() > 1 && module.items[numbers[1]].kind != Item::Kind::entry) {
+    if (numbers.size() > 1 && module.items[numbers[1]].kind != Item::Kind::entry &&
+        !is_of_trips(module.items[numbers[1]].kind)) {
       working_.insert(module.kernels[numbers[0]].id);
     }
   }
@@ -130,7 +135,7 @@ ModuleMeanings::Counter ModuleMeanings::counter(abi::Offset record, std::size_t 
   for (std::size_t at = 2; at < numbers.size(); at += 2) {
     const auto amount = static_cast<double>(numbers[at]);
     const Item::Kind kind = module.items[numbers[at - 1]].kind;
-    counter.size += amount;
+    counter.size += is_of_trips(kind) ? 0 : amount;
     counter.bytes +=
         kind == Item::Kind::bytes_read || kind == Item::Kind::bytes_written ? amount : 0;
   }
@@ -154,6 +159,8 @@ Kernels ModuleMeanings::kernels_of(const Counts& counts) {
     module_at(record);
   }
   Kernels kernels;
+  // The passes and the exits of each innermost loop.
+  std::map<std::tuple<KernelId, abi::Offset, std::string>, std::pair<double, double>> loops;
   for (const auto& [record, values] : counts) {
     const Module& module = module_at(record, values.size());
     for (const Place& place : module.kernels) {
@@ -170,9 +177,22 @@ Kernels ModuleMeanings::kernels_of(const Counts& counts) {
       const std::vector<std::uint64_t>& counter = module.counters.at(i);
       const KernelId id = module.kernels.at(counter.at(0)).id;
       for (std::size_t at = 1; values[i] != 0 && at + 1 < counter.size(); at += 2) {
-        add(id, kernels[id], module.items.at(counter[at]),
-            static_cast<double>(values[i]) * static_cast<double>(counter[at + 1]));
+        const Item& item = module.items.at(counter[at]);
+        const double amount = static_cast<double>(values[i]) * static_cast<double>(counter[at + 1]);
+        add(id, kernels[id], item, amount);
+        if (is_of_trips(item.kind)) {
+          auto& [passes, exits] = loops[{id, record, item.name}];
+          (item.kind == Item::Kind::pass ? passes : exits) += amount;
+        }
       }
+    }
+  }
+  std::map<KernelId, double> most_passes;
+  for (const auto& [loop, totals] : loops) {
+    const KernelId id = std::get<0>(loop);
+    if (const auto [passes, exits] = totals; exits > 0 && passes > most_passes[id]) {
+      most_passes[id] = passes;
+      kernels[id].trips = passes / exits;
     }
   }
   return kernels;

@@ -34,6 +34,7 @@ Kernel whole_of(const profile::CountedRun& run) {
     if (size_of(kernel.work) > all / 2) {
       whole.remarks = kernel.remarks;
       whole.interchange_helps = kernel.interchange_helps;
+      whole.trips = kernel.trips;
     }
     if (size_of(kernel.work) >= all / 100) {
       whole.time.threads = std::max(whole.time.threads, kernel.time.threads);
@@ -126,6 +127,7 @@ class CallCounter {
       add_deeper_levels(work, one, calls.restores, traffic, caches->device);
       work.footprint = is_like_first ? footprint_of(one.counts) : std::nullopt;
     }
+    calls.kernel.strides = limiters::strides_of(calls.excerpts, 1);
     std::map<std::uint64_t, Kernel> kernels = {{1, calls.kernel}};
     if (figures_) {
       // Where the timing settled early, the machine is quiet enough for the probes to do the same.

@@ -2,6 +2,7 @@
 #include "roofline/formats/result_file.hpp"
 
 #include "roofline/advice/model_advice.hpp"
+#include "roofline/formats/code_file.hpp"
 #include "roofline/formats/machine_file.hpp"
 #include "roofline/formats/operator_file.hpp"
 #include "roofline/model/lists.hpp"
@@ -98,7 +99,8 @@ void put_work(Json& json, const Kernel& kernel) {
                            {"bank_ways", seen->bank_ways},
                            {"bank_load", seen->bank_load},
                            {"load_rounds", seen->load_rounds},
-                           {"chain_steps", seen->chain_steps}};
+                           {"chain_steps", seen->chain_steps},
+                           {"access_bytes", seen->access_bytes}};
     for (const auto& [level, share] : seen->served_share) {
       json["interpreted"]["served_share"][name(level)] = share;
     }
@@ -199,7 +201,7 @@ Json advice_to_json(const std::vector<AdviceStep>& steps, bool has_seconds) {
 
 /// An object with room for its keys. Growing would copy all that it holds.
 Json roomy_object() {
-  constexpr std::size_t kMostKeys = 72;
+  constexpr std::size_t kMostKeys = 76;
   Json json = Json::object();
   json.get_ref<Json::object_t&>().reserve(kMostKeys);
   return json;
@@ -242,6 +244,7 @@ Json kernel_to_json(const PlacedKernel& placed, const Result& result) {
   json["interchange_helps"] = or_null(kernel.interchange_helps);
   json["shared_with_next"] = or_null(kernel.shared_with_next);
   json["source"] = kernel.source;
+  put_code(json, kernel);
   if (kernel.time.is_nominal) {
     Json rates;
     for (const char* key : {"ops", "operations", "bytes", "bytes_read", "bytes_written", "terms"}) {
@@ -315,6 +318,8 @@ Json ranks_to_json(const Result& job) {
     Json kernels = Json::array();
     for (const PlacedKernel& placed : own.kernels) {
       kernels.push_back(kernel_to_json(placed, own));
+      // The ranks run the same code, so the job's kernel lists it once for all.
+      kernels.back().erase("hot_loop");
     }
     list.push_back({{"rank", rank.number},
                     {"host", rank.host},

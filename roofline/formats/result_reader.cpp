@@ -1,6 +1,7 @@
 // Reads the `roofline-result` format.
 #include <algorithm>
 
+#include "roofline/formats/code_file.hpp"
 #include "roofline/formats/fields.hpp"
 #include "roofline/formats/machine_file.hpp"
 #include "roofline/formats/operator_file.hpp"
@@ -91,6 +92,7 @@ Interpreted read_interpreted(const Json& json) {
   seen.bank_load = field_or<double>(json, "bank_load");
   seen.load_rounds = field_or<double>(json, "load_rounds");
   seen.chain_steps = field_or<double>(json, "chain_steps");
+  seen.access_bytes = field_or<double>(json, "access_bytes");
   return seen;
 }
 
@@ -275,6 +277,7 @@ Kernel kernel_from_json(const Json& json) {
   kernel.shared_with_next = optional_field<double>(json, "shared_with_next");
   kernel.remarks = list_at<std::string>(json, "remarks");
   kernel.source = list_at<std::string>(json, "source");
+  read_code(json, kernel);
   if (field_or<std::string>(json, "kind") == "operator") {
     kernel.op = operator_from_json(json);
     if (kernel.work.source != WorkSource::ptx) {

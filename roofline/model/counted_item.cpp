@@ -33,6 +33,8 @@ void add(Workload& work, const CountedItem& item, double amount) {
       work.uncounted_instructions[item.name] += amount;
       break;
     case CountedItem::Kind::entry:
+    case CountedItem::Kind::pass:
+    case CountedItem::Kind::exit:
       break;
   }
 }

@@ -16,6 +16,8 @@ struct CountedItem {
     call,       ///< Of code that is not counted.
     uncounted,  ///< An instruction whose work is not known.
     entry,      ///< A call or launch of the kernel itself, which is no work.
+    pass,  ///< Of the innermost loop that `name` numbers. Like an `exit` of it, that is no work.
+    exit,
   };
 
   Kind kind = Kind::operation;
@@ -37,6 +39,8 @@ inline constexpr auto kItemKinds = std::to_array<Named<CountedItem::Kind>>({
     {CountedItem::Kind::call, "call"},
     {CountedItem::Kind::uncounted, "uncounted"},
     {CountedItem::Kind::entry, "entry"},
+    {CountedItem::Kind::pass, "pass"},
+    {CountedItem::Kind::exit, "exit"},
 });
 
 constexpr const auto& table_of(CountedItem::Kind /*tag*/) {

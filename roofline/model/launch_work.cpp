@@ -18,7 +18,8 @@ Workload WorkSum::total(std::span<const Workload> works) const {
          .traffic_origin = largest.traffic_origin,
          .traffic_note = largest.traffic_note,
          .interpreted = largest.interpreted,
-         .source = largest.source};
+         .source = largest.source,
+         .hot_loop = largest.hot_loop};
   double sectors = 0;
   std::map<Level, double> served;
   for (const auto& [index, scale] : scales_) {

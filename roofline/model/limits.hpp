@@ -45,6 +45,7 @@ inline constexpr Limit kYamlValues{1'000'000, "values with the aliases written o
 inline constexpr Limit kYamlText{64, "MiB with the aliases written out", kMiB};
 
 inline constexpr Limit kKernels{100'000, "kernels"};
+inline constexpr Limit kCodeEntries{1000, "lines, strides or instructions of a kernel"};
 inline constexpr Limit kFigures{10'000, "figures in a list"};
 
 inline constexpr Limit kCsvColumns{65'536, "columns"};

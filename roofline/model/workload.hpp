@@ -4,11 +4,13 @@
 #include <compare>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "roofline/model/causes.hpp"
+#include "roofline/model/code_profile.hpp"
 #include "roofline/model/launch.hpp"
 #include "roofline/model/note.hpp"
 #include "roofline/model/operators.hpp"
@@ -56,7 +58,8 @@ struct Interpreted {
   double bank_load = 0;
   /// What the mean thread waits for, one after another: round trips to global memory,
   double load_rounds = 0;
-  double chain_steps = 0;  ///< and arithmetic instructions that each need the one before.
+  double chain_steps = 0;   ///< and arithmetic instructions that each need the one before.
+  double access_bytes = 0;  ///< Of a thread's mean load or store in global memory, or 0.
 };
 
 struct Workload {
@@ -86,6 +89,7 @@ struct Workload {
   std::map<OpKind, double> chained_steps;
   std::optional<Interpreted> interpreted;
   std::optional<WorkSource> source;  ///< Of a GPU's kernel.
+  std::shared_ptr<const HotLoop> hot_loop;
 };
 
 /// Adds all that was counted, and so nothing beyond L1.
@@ -164,7 +168,7 @@ struct Kernel {
   Workload work;
   Timing time;
   std::optional<double> calls;  ///< Summed over threads.
-  /// Of machine code: the passes that its busiest innermost loop makes each time it is entered.
+  /// Of host code: the passes that its busiest innermost loop makes each time it is entered.
   std::optional<double> trips;
   Sizes sizes;
   std::optional<double> fixed_seconds;     ///< What its calls cost whatever their work.
@@ -173,8 +177,10 @@ struct Kernel {
   std::optional<bool> interchange_helps;
   /// The bytes of its footprint that the next loop of its function touches too.
   std::optional<double> shared_with_next;
-  std::vector<std::string> remarks;   ///< The compiler's reasons for leaving it scalar.
-  std::vector<std::string> source;    ///< Its text, from `line` on.
+  std::vector<std::string> remarks;  ///< The compiler's reasons for leaving it scalar.
+  std::vector<std::string> source;   ///< Its text, from `line` on.
+  LineProfile by_line;
+  std::vector<Stride> strides;
   std::optional<LaunchFacts> launch;  ///< Of a GPU's kernel, if all its calls have one shape.
   std::optional<OperatorFacts> op;    ///< Set if it is a framework's operator.
   Causes causes;

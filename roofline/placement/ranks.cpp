@@ -9,6 +9,7 @@
 
 #include "roofline/model/error.hpp"
 #include "roofline/model/lists.hpp"
+#include "roofline/placement/code_sums.hpp"
 #include "roofline/placement/limiter.hpp"
 #include "roofline/placement/view.hpp"
 
@@ -163,6 +164,7 @@ RankSum sum_of(std::span<const RankPart> parts, int ranks, const Device& device)
     sum.work.traffic_note = std::max(sum.work.traffic_note, own.work.traffic_note);
   }
   sum.calls = total(parts, [](const Kernel& own) { return own.calls; });
+  sum_code(all, sum);
   sum.time = merged.time;
   const Timing& longest = std::ranges::max_element(turns, {}, [](const auto& entry) {
                             return entry.second.seconds;

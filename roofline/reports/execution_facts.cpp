@@ -45,6 +45,38 @@ std::string widths_text(const Workload& work) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+/// "loads of 8 B, 4096 B apart (50%)".
+std::string stride_text(const Stride& stride) {
+  const std::int64_t bytes = stride.bytes.value_or(0);
+  const std::string course = !stride.bytes ? "irregular"
+                             : bytes == 0  ? "at one address"
+                             : std::abs(bytes) == stride.access_bytes
+                                 ? "contiguous"
+                                 : fmt::format("{} B apart", std::abs(bytes));
+  return fmt::format("{} of {} B, {}{} ({})", stride.is_store ? "stores" : "loads",
+                     stride.access_bytes, course, bytes < 0 ? ", backwards" : "",
+                     share_cell(stride.share));
+}
+
+void add_interpreted_facts(const Workload& work, std::vector<Row>& facts) {
+  constexpr double kSectorBytes = 32;
+  if (work.hot_loop && work.hot_loop->trips) {
+    facts.push_back({"trip count", three_digits(*work.hot_loop->trips) +
+                                       " passes of its hot loop, in the mean thread"});
+  }
+  const Interpreted seen = work.interpreted.value_or(Interpreted{});
+  if (seen.access_bytes > 0) {
+    facts.push_back({"vector width", fmt::format("{:.3g} bits in a thread's mean global access",
+                                                 8 * seen.access_bytes)});
+  }
+  if (const double used = requested_bytes(work) * served_share(work, Level::l1);
+      seen.sectors > 0 && used > 0) {
+    facts.push_back(
+        {"strides", fmt::format("a warp's access uses {} of the 32-byte sectors that it touches",
+                                share_cell(std::min(1.0, used / (kSectorBytes * seen.sectors))))});
+  }
+}
+
 void add_launch_facts(const Kernel& kernel, const LaunchFacts& launch, const Device& device,
                       std::vector<Row>& facts) {
   const auto add_extent = [&](const char* what, const Extent& extent, const char* unit) {
@@ -86,11 +118,15 @@ std::vector<Row> execution_facts(const Kernel& kernel, const Device& device) {
       !widths.empty() && !kernel.op && !device.is_gpu()) {
     facts.push_back({"vector width", widths});
   }
+  for (const Stride& stride : kernel.strides) {
+    facts.push_back({&stride == kernel.strides.data() ? "strides" : "", stride_text(stride)});
+  }
+  add_interpreted_facts(kernel.work, facts);
   if (kernel.causes.pattern) {
     facts.push_back(
-        {"strides", kPatternTexts.at(static_cast<std::size_t>(*kernel.causes.pattern))});
+        {"access pattern", kPatternTexts.at(static_cast<std::size_t>(*kernel.causes.pattern))});
   } else if (kernel.interchange_helps) {
-    facts.push_back({"strides", "its innermost loop skips through memory"});
+    facts.push_back({"access pattern", "its innermost loop skips through memory"});
   }
   if (kernel.launch) {
     add_launch_facts(kernel, *kernel.launch, device, facts);

@@ -330,6 +330,77 @@ def test_a_kernel_has_bars_on_one_scale_and_the_facts_of_its_loop(changed):
         expect(page.locator(".execution")).to_contain_text(text)
 
 
+def code_rows(page, view):
+    script = "all => all.map(row => [...row.cells].map(cell => cell.textContent))"
+    return page.eval_on_selector_all(f".code.{view} tr", script)
+
+
+def test_a_kernel_has_its_time_by_line_its_hot_loop_and_its_strides(changed, hostile):
+    def sample(result):
+        lines = [(11, 0.2, "b();"), (40, 0.7, f"  {hostile[0]}"), (41, 0, "  }")]
+        listed = [("0x10", "divsd xmm0, xmm1", 40, 0.6), ("0x14", hostile[1], None, 0.001)]
+        loop = {"language": "assembly", "share": 0.9, "samples": 100, "left_out": 3}
+        keys = ("label", "text", "line", "share")
+        loop["instructions"] = [dict(zip(keys, own, strict=True)) for own in listed]
+        result["kernels"][0] |= {
+            "line": 10,
+            "source": ["  for (;;) {", "\tb();"],
+            "lines": [{"line": line, "share": share, "text": text} for line, share, text in lines],
+            "line_samples": 100,
+            "hot_loop": loop,
+            "strides": [
+                {"bytes": 4096, "access_bytes": 8, "share": 0.5},
+                {"bytes": -32, "access_bytes": 32, "is_store": True, "share": 0.3},
+                {"bytes": None, "access_bytes": 4, "share": 0.2},
+            ],
+        }
+
+    page = changed([{}], sample, "--save-text")
+    page.locator(ROWS).click()
+    assert code_rows(page, "source") == [
+        ["", "10", "for (;;) {"],
+        ["20%", "11", "  b();"],
+        ["", "⋮", ""],
+        ["70%", "40", hostile[0]],
+        ["", "41", "}"],
+    ]
+    assert code_rows(page, "loop") == [
+        ["60%", "40", "0x10", "divsd xmm0, xmm1"],
+        ["<1%", "", "0x14", hostile[1]],
+    ]
+    assert page.locator(".code .hot .share").all_text_contents() == ["70%", "60%"]
+    for text in (
+        "From 100 samples, so a share has a standard error of up to 5%.",
+        "code that has none, take 10%",
+        "5 instructions with 90% of the kernel's time. The busiest 2",
+        "loads of 8 B, 4096 B apart (50%)",
+        "stores of 32 B, contiguous, backwards (30%)",
+        "loads of 4 B, irregular (20%)",
+    ):
+        expect(page.locator("#details")).to_contain_text(text)
+    page.set_viewport_size({"width": 360, "height": 700})
+    settle(page)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_too_few_samples_give_no_shares_and_ptx_has_none(changed):
+    def sample(result):
+        listed = [{"label": "AGAIN", "text": "bra AGAIN", "share": 0.5}]
+        result["kernels"][0] |= {
+            "line": 10,
+            "source": ["for (;;) a();"],
+            "lines": [{"line": 10, "share": 1}],
+            "line_samples": 5,
+            "hot_loop": {"language": "ptx", "share": 0.5, "instructions": listed},
+        }
+
+    page = changed([{}], sample, "--save-text")
+    page.locator(ROWS).click()
+    assert code_rows(page, "source") == [["10", "for (;;) a();"]]
+    assert code_rows(page, "loop") == [["AGAIN", "bra AGAIN"]]
+    expect(page.locator("#details")).to_contain_text("50% of the instructions that the threads ran")
+
+
 def test_a_gpu_kernel_has_its_launch_and_the_source_of_its_work(changed):
     def launch(result):
         gpu = {"kind": "gpu", "architecture": "sm_90", "multiprocessors": 132}

@@ -74,6 +74,7 @@ double credit_kept_data(Workload& work, const Bytes& once, double held, double l
 void set_traffic(Workload& work, const Interpretation& seen, const LaunchFacts& launch,
                  const Device& device, CacheState state) {
   const Workload& own = seen.guess ? *seen.guess : seen.work;
+  work.hot_loop = seen.work.hot_loop;
   if (!own.footprint || !own.interpreted || !work.unknown_because.empty()) {
     return;
   }

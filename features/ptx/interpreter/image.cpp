@@ -75,8 +75,10 @@ void doubt_traffic(Workload& work, const std::string& place, double unmade_bytes
   work.footprint.reset();
   work.traffic_error.clear();
   const Interpreted seen = work.interpreted.value_or(Interpreted{});
-  work.interpreted = {
-      .blocks = seen.blocks, .blocks_run = seen.blocks_run, .count_error = seen.count_error};
+  work.interpreted = {.blocks = seen.blocks,
+                      .blocks_run = seen.blocks_run,
+                      .count_error = seen.count_error,
+                      .access_bytes = seen.access_bytes};
   work.traffic_note = fmt::format(
       "its data decides where it loads or stores ({}), so its traffic beyond L1 is unknown", place);
 }

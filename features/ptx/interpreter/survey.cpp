@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "features/ptx/hot_loop.hpp"
 #include "features/ptx/interpreter/traffic/waits.hpp"
 
 namespace roofline::ptx {
@@ -64,7 +65,25 @@ Workload Survey::work() const {
   found.load_rounds = waits.load_rounds;
   found.chain_steps = waits.chain_steps;
   add_footprint(work, found);
+  add_code(work, found);
   return work;
+}
+
+void Survey::add_code(Workload& work, Interpreted& found) const {
+  InstructionRuns runs;
+  double accesses = 0;
+  double bytes = 0;
+  for (std::size_t i = 0; i < program_->steps.size(); ++i) {
+    const Step& step = program_->steps[i];
+    const Instruction& instruction = *step.instruction;
+    runs[&instruction] += counters_[i];
+    if (step.may_touch_global && instruction.is("ld ldu st")) {
+      accesses += counters_[i];
+      bytes += counters_[i] * instruction.type().bytes() * instruction.vector_length();
+    }
+  }
+  found.access_bytes = accesses > 0 ? bytes / accesses : 0;
+  work.hot_loop = hot_loop_of(*program_->module, *program_->entry, runs);
 }
 
 bool Survey::is_whole() const {

@@ -25,6 +25,7 @@ class Survey {
   [[nodiscard]] std::map<std::size_t, ArrayAccesses> arrays() const;
   [[nodiscard]] double unnoted_bytes() const;
   void add_footprint(Workload& work, Interpreted& found) const;
+  void add_code(Workload& work, Interpreted& found) const;
 
   const DecodedKernel* program_;
   const Memory* memory_;

@@ -12,6 +12,7 @@
 #include "roofline/reports/comparison_report.hpp"
 #include "roofline/reports/documents/chart_layout.hpp"
 #include "roofline/reports/documents/documents.hpp"
+#include "roofline/reports/documents/page_code.hpp"
 #include "roofline/reports/documents/page_views.hpp"
 #include "roofline/reports/facts.hpp"
 #include "roofline/reports/kernel_notes.hpp"
@@ -31,6 +32,7 @@ constexpr std::string_view kStyle =
     ;
 constexpr std::string_view kScript =
 #include "roofline/reports/documents/page/chart.js.inc"
+#include "roofline/reports/documents/page/code.js.inc"
 #include "roofline/reports/documents/page/details.js.inc"
 #include "roofline/reports/documents/page/views.js.inc"
 // This one starts the page, so it comes last.
@@ -100,14 +102,9 @@ Data kernel_data(const Kernel& kernel, const Placement& placement, const Result&
   data["bars"] = kernel_bars(kernel, placement, result);
   data["execution"] = mapped(execution_facts(kernel, result.machine.device), texts);
   data["notes"] = texts(mapped(notes_on(kernel, placement, result.program), &KernelNote::text));
-  data["advice"] = data["facts"] = data["source"] = Data::array();
+  data["advice"] = data["facts"] = Data::array();
   std::ranges::transform(facts_of(kernel, placement), std::back_inserter(data["facts"]), texts);
-  for (std::string text : kernel.source) {
-    for (std::size_t tab = 0; (tab = text.find('\t', tab)) != std::string::npos;) {
-      text.replace(tab, 1, "    ");
-    }
-    data["source"].push_back(printable(text));
-  }
+  put_code_views(kernel, data);
   if (const std::optional<ComputeCeiling>& ceiling =
           placement.own_roof ? placement.own_roof : placement.lower_ceiling) {
     data["ceiling"] = {{"rate", ceiling->ops_per_second}, {"label", describe(*ceiling)}};

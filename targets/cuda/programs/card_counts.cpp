@@ -86,6 +86,7 @@ void CardCounts::add_to(DeviceRows::Row& row) const {
     add_traffic(kernel.work, before, 1);
     kernel.work.footprint = before.footprint;
     kernel.work.interpreted = before.interpreted;
+    kernel.work.hot_loop = before.hot_loop;
   }
 }
 

@@ -7,6 +7,7 @@
 #include "features/runtime/abi.hpp"
 #include "targets/x86/limiters/access_code.hpp"
 #include "targets/x86/limiters/core_code.hpp"
+#include "targets/x86/limiters/traced_strides.hpp"
 
 namespace roofline::x86 {
 namespace {
@@ -83,6 +84,13 @@ bool is_added(const InstructionForm& form, const TracedAccess& access, const Own
          (memory->mem.base == ZYDIS_REGISTER_RSP && memory->mem.index == ZYDIS_REGISTER_NONE);
 }
 
+/// A string instruction is a loop of its own, and has no stride.
+bool accesses_data(const Trace& trace, const TraceStep& step, const Ownership& owners) {
+  const InstructionForm& form = trace.form_of(step);
+  return step.access_count > 0 && form.kind != InstructionForm::Kind::repeated &&
+         !is_added(form, trace.accesses_of(step).front(), owners);
+}
+
 void add_amounts(const Trace& trace, const TraceStep& step, const Ownership& owners,
                  limiters::Amounts& amounts) {
   const InstructionForm& form = trace.form_of(step);
@@ -146,6 +154,7 @@ std::optional<Excerpt> excerpt_of(const Trace& trace, std::span<const Role> role
   MissFollower misses;
   limiters::Amounts in_calls;
   std::vector<std::size_t> missed_at;
+  std::vector<const TraceStep*> on_data;
   double in_between = 0;
   for (std::size_t i = 0; i < roles.size(); ++i) {
     const auto [part, is_missed] = roles[i];
@@ -159,6 +168,9 @@ std::optional<Excerpt> excerpt_of(const Trace& trace, std::span<const Role> role
     in_between += gap < kLongestGap ? static_cast<double>(gap) : 0;
     steps.push_back({&trace.steps[i], part == Part::math});
     misses.add(trace, trace.steps[i], is_missed);
+    if (part == Part::own && accesses_data(trace, trace.steps[i], owners)) {
+      on_data.push_back(&trace.steps[i]);
+    }
     if (part == Part::math) {
       ++excerpt.math_instructions;
     } else {
@@ -173,6 +185,7 @@ std::optional<Excerpt> excerpt_of(const Trace& trace, std::span<const Role> role
   if (in_calls.requested_bytes > excerpt.amounts.requested_bytes / 2) {
     excerpt.amounts.requested_bytes = 0;
   }
+  excerpt.strides = strides_in(trace, on_data);
   excerpt.instructions = static_cast<double>(steps.size());
   // In the first half, the predictor still learns.
   excerpt.missed_branches =

@@ -132,6 +132,7 @@ class Session : public profile::MachineCode, TraceListener {
     tally_.restart();
     around_.excerpts.take_all();
     around_.faults = {};
+    around_.addresses = {};
     for (const auto& [id, counts] : counts_so_far()) {
       counts_[id].add(counts, -1);
     }
@@ -227,6 +228,11 @@ class Session : public profile::MachineCode, TraceListener {
 
   limiters::Clues take_clues() override {
     return {around_.excerpts.take_all(), around_.faults.by_kernel()};
+  }
+
+  void describe_code(profile::Kernels& kernels,
+                     const std::set<KernelId>& small_functions) const override {
+    around_.addresses.describe(kernels, small_functions);
   }
 
   [[nodiscard]] std::vector<CodeTimeline::Moment> moments() const override {

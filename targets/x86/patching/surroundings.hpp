@@ -5,6 +5,7 @@
 #include <set>
 
 #include "features/limiters/fault_tally.hpp"
+#include "features/machine_code/address_samples.hpp"
 #include "host/tracing/tracer.hpp"
 #include "targets/x86/limiters/excerpt_taker.hpp"
 #include "targets/x86/patching/call_paths.hpp"
@@ -27,6 +28,7 @@ struct Surroundings {
   PatchPlanner planner;
   PatchGuard guard;
   CallPaths call_paths;
+  machine_code::AddressSamples addresses;
   ExcerptTaker excerpts;
   limiters::FaultTally faults;
   profile::Kernels kernels;

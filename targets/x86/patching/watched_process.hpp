@@ -53,6 +53,8 @@ class WatchedProcess {
     pid_t thread;
     profile::CodeSample sample;
     StackCopy copy;
+    bool has_faulted;
+    bool is_at_own_pace;  ///< It neither warms up, nor runs a copy that traces its accesses.
   };
   struct Job {
     std::shared_ptr<Spot> spot;  ///< Null for a neighbour of hot code.
@@ -84,6 +86,8 @@ class WatchedProcess {
   Address place_of(const TracedThread& thread);
   [[nodiscard]] pid_t reader_for(pid_t thread) const;
   void walk_stacks();
+  void note_addresses(pid_t thread, const profile::CodeSample& sample,
+                      std::span<const Address> places, bool has_faulted);
   void note_files();
   void lead_to_markers();
   [[nodiscard]] bool wants_tracing() const;

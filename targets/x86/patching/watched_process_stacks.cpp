@@ -41,7 +41,11 @@ void WatchedProcess::copy_stack_of(const TracedThread& thread, double seconds) {
     sample.process = id_;
     sample.address = registers.rip == thread.registers.rip ? place_of(thread) : registers.rip;
   }
-  stacks_.push_back({thread.id, sample, copy_stack(thread.id, registers, kStackBytes)});
+  // The CPU sets the resume flag where it has to run the instruction again.
+  const bool has_faulted = (thread.registers.eflags & ZYDIS_CPUFLAG_RF) != 0;
+  stacks_.push_back(
+      {thread.id, sample, copy_stack(thread.id, registers, kStackBytes), has_faulted,
+       !is_tracing_ && !around_->settings.only && !around_->is_warming_up(thread.id)});
   start_excerpt(thread, registers, sampler_.marker_of(thread.id));
 }
 
@@ -88,8 +92,53 @@ void WatchedProcess::start_excerpt(const TracedThread& thread, const Registers& 
   around_->excerpts.start(std::move(snapshot));
 }
 
+void WatchedProcess::note_addresses(pid_t thread, const profile::CodeSample& sample,
+                                    std::span<const Address> places, bool has_faulted) {
+  const auto frame_at = [&](std::size_t depth) {
+    const Segment& segment = *spots_.space().segment_at(places[depth]);
+    machine_code::ElfFile* file = around_->files.file_of(thread, segment);
+    const auto bias =
+        file != nullptr ? file->bias(segment.range.start, segment.offset) : std::nullopt;
+    return machine_code::SampledFrame{bias ? file : nullptr, places[depth] - bias.value_or(0),
+                                      depth > 0, depth == 0 && has_faulted};
+  };
+  const auto add_own = [&](KernelId kernel, std::size_t depth, KernelId callee) {
+    const machine_code::SampledFrame frame = frame_at(depth);
+    if (frame.file == nullptr) {
+      around_->addresses.keep_generated_code(kernel, frame.address, patched().reader(thread));
+    }
+    around_->addresses.add(kernel, {{frame}, true, callee}, sample.stack_seconds);
+  };
+  const KernelId marked = sample.marker & abi::kIdMask;
+  const KernelId native = sample.is_minor ? 0 : sample.kernel & abi::kIdMask;
+  const bool is_native = native != 0 && profile::is_open(sample.marker) &&
+                         (marked == 0 || !around_->in_c_library.contains(native));
+  const KernelId kernel = is_native ? native : marked;
+  if (kernel == 0) {
+    return;
+  }
+  const auto own = std::ranges::find_if(
+      places, [&](Address place) { return spots_.kernel_at(place) == kernel; });
+  if (is_native || own != places.end()) {
+    const std::size_t depth = own != places.end() ? own - places.begin() : 0;
+    add_own(kernel, depth, 0);
+    if (const KernelId caller = depth + 1 < places.size() ? spots_.kernel_at(places[depth + 1]) : 0;
+        caller != 0 && caller != kernel) {
+      add_own(caller, depth + 1, kernel);
+    }
+    return;
+  }
+  // Which frame is that of a kernel from our compilers only shows in DWARF.
+  constexpr std::size_t kMostFrames = 12;
+  machine_code::AddressSample stack{.first_is_own = !profile::is_open(sample.marker)};
+  for (std::size_t depth = 0; depth < std::min(places.size(), kMostFrames); ++depth) {
+    stack.frames.push_back(frame_at(depth));
+  }
+  around_->addresses.add(kernel, std::move(stack), sample.stack_seconds);
+}
+
 void WatchedProcess::walk_stacks() {
-  for (auto& [own, sample, copy] : std::exchange(stacks_, {})) {
+  for (auto& [own, sample, copy, has_faulted, is_at_own_pace] : std::exchange(stacks_, {})) {
     const pid_t thread = reader_for(own);
     spots_.refresh_for(thread, copy.rip, around_->now());
     const std::vector<Address> places = walk_stack(copy, thread, spots_.space(), around_->files);
@@ -103,6 +152,9 @@ void WatchedProcess::walk_stacks() {
       spots_.identify(sample);
     }
     around_->tally->add(sample);
+    if (is_at_own_pace) {
+      note_addresses(thread, sample, places, has_faulted);
+    }
   }
 }
 

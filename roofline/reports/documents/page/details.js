@@ -76,8 +76,6 @@ function factsOf(rows, className) {
 }
 
 function detailsOf(kernel, columns) {
-  const width = String(kernel.line + kernel.source.length).length;
-  const source = kernel.source.map((text, i) => `${String(kernel.line + i).padStart(width)} ${text}`);
   const standing = kernel.cells
     .map((text, i) => `${columns[i].title} ${text}`)
     .filter((_, i) => i > 1 && kernel.cells[i] && kernel.cells[i] !== "-");
@@ -94,8 +92,9 @@ function detailsOf(kernel, columns) {
     ...section("What would help", kernel.advice,
       element("ol", {}, ...kernel.advice.map((step) => stepOf(step)))),
     ...section("Projected on more cores", scaling, barsOf(scaling)),
-    ...section("Source", source, element("pre", {}, source.join("\n"))),
+    ...codeOf(kernel.source, "source"),
     ...section("Notes", notes, element("ul", {}, ...notes.map((note) => element("li", {}, note)))),
     ...section("Counts, and their origins", kernel.facts, factsOf(kernel.facts, "counts")),
+    ...codeOf(kernel.loop, "loop"),
   ];
 }
