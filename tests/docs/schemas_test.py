@@ -172,7 +172,7 @@ def test_the_keys_that_only_some_runs_write(source, kinds):
     assert keys - keys_of(*kinds) - {"footprint"} == set()
 
 
-@pytest.mark.parametrize("name", sorted(set(SCHEMAS) - {"result.schema.json"}))
+@pytest.mark.parametrize("name", sorted(SCHEMAS))
 def test_the_schema_explains_each_key(name):
     conditions = [own.get("if") for own in objects_in(SCHEMAS[name])]
     holders = [own for own in objects_in(SCHEMAS[name]) if own not in conditions]
