@@ -1,6 +1,6 @@
 """Rewrites the marked blocks of docs/figures.md, which always hold the figures of one machine.
 
-A block lies between `<!-- NAME -->` and `<!-- end -->`, and a section may have several. The opening
+A block lies between `<!--NAME-->` and `<!--end-->`, and a section may have several. The opening
 marker of a measured block also holds its stamp, so the page is the only record that is kept.
 """
 
@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from markup import paragraph
 
 BLOCK = re.compile(
-    r"^<!-- (?P<name>\w+)(?::(?P<stamp>\S+))? -->\n(?P<body>.*?)^<!-- end -->$", re.M | re.S
+    r"^<!--(?P<name>\w+)(?::(?P<stamp>\S+))?-->\n(?P<body>.*?)^<!--end-->$", re.M | re.S
 )
 HEADER = "machine"
 
@@ -31,7 +31,7 @@ class Origin:
 
 def block(name: str, stamp: str | None, body: str) -> str:
     marker = f"{name}:{stamp}" if stamp else name
-    return f"<!-- {marker} -->\n\n{body}\n\n<!-- end -->"
+    return f"<!--{marker}-->\n\n{body}\n\n<!--end-->"
 
 
 def unmeasured(name: str, reason: str = "") -> str:

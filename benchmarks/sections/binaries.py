@@ -51,7 +51,7 @@ def measure(settings: Settings) -> list[str]:
     calls, _ = counted_slowdown(["./calls"], settings.rounds(3))
     rows = [
         ["counted run", mean_and_worst(counted, times)],
-        ["counted run of a one-line function's calls", times(calls)],
+        ["the same, a one-line function", times(calls)],
         ["`fast` run", mean_and_worst(traced, times)],
     ]
     return [table(["over the run alone", "mean (worst)"], rows)]

@@ -25,8 +25,12 @@ NUMPY_PRODUCTS = (
     "import numpy\nfor t in 'df':\n a = numpy.ones((3000, 3000), t)\n a @ a, a @ a, a @ a"
 )
 LIKWID_KERNELS = ["ddot", "triad_sse", "daxpy_sp_avx", "stream_avx_fma", "peakflops_avx_fma"]
-ONEDNN_CASES = [("product", "fp32"), ("convolution", "fp32"), ("convolution", "int8")]
-ONEDNN_SECONDS, ONEDNN_TRIAL_CALLS = 2, 100
+# With calls that last a second or more on two cores.
+ONEDNN_CASES = [
+    ("product", "fp32", 2000),
+    ("convolution", "fp32", 2000),
+    ("convolution", "int8", 6000),
+]
 
 
 def profile(command: Command, *options: str) -> tuple[list[Any], str]:
@@ -59,11 +63,9 @@ def likwid(name: str) -> list[float]:
     ]
 
 
-def onednn(python: Path, kind: str, dtype: str) -> float:
-    words: Command = [python, ROOT / "benchmarks/onednn_work.py", "torch", kind, dtype]
-    trial_seconds = float(run([*words, str(ONEDNN_TRIAL_CALLS)])[0].split()[1])
-    calls = int(ONEDNN_SECONDS * ONEDNN_TRIAL_CALLS / trial_seconds)
-    kernels, output = profile([*words, str(calls)], "--no-operators")
+def onednn(python: Path, kind: str, dtype: str, calls: int) -> float:
+    words: Command = [python, ROOT / "benchmarks/onednn_work.py", kind, dtype]
+    kernels, output = profile([*words, str(calls)], "--no-operators", "--threads", "2")
     return ops_of(kernels, dtype) / int(output.split()[0])
 
 

@@ -121,7 +121,7 @@ def measure(settings: Settings) -> list[str]:
     largest = max(costs, key=lambda name: costs[name][1])
     return [
         paragraph(
-            f"The longest time is {costs[slowest][0]:.1f} s, for {slowest}. The most memory is "
+            f"The slowest takes {costs[slowest][0]:.1f} s, for {slowest}. The largest takes "
             f"{costs[largest][1] / 1e6:.0f} MB, for {largest}. Ten times the input takes at most "
             f"{times(max(growths))} the time."
         )

@@ -140,7 +140,7 @@ def summary(programs: list[Program]) -> str:
 
     def cell(figure: str, threads: int) -> str:
         values = {
-            f"{own.name} {own.build}": own.figures[figure]
+            f"{own.name}/{own.build}": own.figures[figure]
             for own in programs
             if own.threads == threads
         }

@@ -12,7 +12,7 @@ CASES = {
     "Llama inference": ["llama", "infer"],
     "GPT-2 training": ["gpt2", "train"],
     "ResNet-18 training": ["resnet", "train"],
-    "ViT inference, compiled": ["vit", "infer-compiled"],
+    "ViT inference": ["vit", "infer"],
 }
 
 

@@ -56,4 +56,4 @@ def measure(settings: Settings) -> list[str]:
         f"code takes {hit / 1e3:.2f} µs. `import roofline` and a first answer take "
         f"{1e3 * first:.0f} ms."
     )
-    return [f"{table(['nanoseconds', 'C', 'C++', 'Python'], rows)}\n\n{text}"]
+    return [f"{table(['cached query, in ns', 'C', 'C++', 'Python'], rows)}\n\n{text}"]

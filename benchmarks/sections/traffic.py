@@ -84,7 +84,7 @@ def measure(settings: Settings) -> list[str]:
     calls = slowdowns([], settings.rounds(5), "off")[0]
     rows = [
         ["counted run", mean_and_worst(counted, times)],
-        ["counted run of a one-line function's calls", times(calls)],
+        ["the same, a one-line function", times(calls)],
         ["`fast` run", mean_and_worst(fast, times)],
         ["`fast` run, two threads", mean_and_worst(team, times)],
         ["`exact` run", mean_and_worst(exact, times)],

@@ -17,14 +17,14 @@ from sections.programs import agreement, read_programs
 HERE = Origin("a desktop", "aaaa", "2030-01-02", "c1")
 THERE = Origin("a server", "bbbb", "2030-01-03", "c2")
 UNMEASURED = "Not measured on this machine."
-BLOCK = re.compile(r"<!-- \S+ -->\n(.*?)<!-- end -->", re.S)
+BLOCK = re.compile(r"<!--\S+-->\n(.*?)<!--end-->", re.S)
 FIGURES = {"one": ["1a", r"1b \g<0>"], "two": ["2"]}
 
 
 @pytest.fixture
 def page():
     names = ["machine", "one", "two", "one"]
-    blocks = (f"About {name}.\n\n<!-- {name} -->\n{UNMEASURED}\n<!-- end -->\n" for name in names)
+    blocks = (f"About {name}.\n\n<!--{name}-->\n{UNMEASURED}\n<!--end-->\n" for name in names)
     Path("page.md").write_text("\n".join(blocks))
     return Path("page.md")
 
@@ -95,7 +95,7 @@ def test_a_run_that_measures_nothing_loses_nothing(page, origin):
 
 
 def test_the_real_page_has_a_place_for_each_section(root):
-    names = re.findall(r"^<!-- (\w+)", (root / "docs/figures.md").read_text(), re.M)
+    names = re.findall(r"^<!--(\w+)", (root / "docs/figures.md").read_text(), re.M)
     modules = {file.stem for file in root.glob("benchmarks/sections/[a-z]*.py")}
     assert set(names) - {"machine", "end"} == set(SECTIONS) == modules
     assert set(names[1::2]) == {"end"}
