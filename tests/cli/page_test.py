@@ -359,7 +359,7 @@ def test_a_kernel_has_its_time_by_line_its_hot_loop_and_its_strides(changed, hos
     page.locator(ROWS).click()
     assert code_rows(page, "source") == [
         ["", "10", "for (;;) {"],
-        ["20%", "11", "  b();"],
+        ["20%", "11", "b();"],
         ["", "⋮", ""],
         ["70%", "40", hostile[0]],
         ["", "41", "}"],

@@ -10,6 +10,10 @@ function codeOf(view, className) {
   const body = rows.map((row) => {
     const [share] = row;
     const cells = row.map((text) => element("td", {}, text));
+    // The indent becomes padding, so that a line that wraps stays under its start.
+    const code = row.at(-1).trimStart();
+    cells.at(-1).replaceChildren(code);
+    cells.at(-1).style.setProperty("--indent", row.at(-1).length - code.length);
     cells[1].className = "share";
     cells[1].style.setProperty("--share", `${100 * share}%`);
     const isHot = share > 0 && share >= largest / 2;

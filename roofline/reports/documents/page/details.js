@@ -93,8 +93,8 @@ function detailsOf(kernel, columns) {
       element("ol", {}, ...kernel.advice.map((step) => stepOf(step)))),
     ...section("Projected on more cores", scaling, barsOf(scaling)),
     ...codeOf(kernel.source, "source"),
+    ...codeOf(kernel.loop, "loop"),
     ...section("Notes", notes, element("ul", {}, ...notes.map((note) => element("li", {}, note)))),
     ...section("Counts, and their origins", kernel.facts, factsOf(kernel.facts, "counts")),
-    ...codeOf(kernel.loop, "loop"),
   ];
 }
