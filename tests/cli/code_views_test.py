@@ -1,4 +1,4 @@
-"""A kernel's time by line, hot loop, trip count and strides, in a result and through its reports."""
+"""Time by line, hot loops, trip counts and strides, in a result and through its reports."""
 
 import json
 import re
@@ -193,7 +193,7 @@ def test_generated_code_is_listed_though_its_process_has_ended(command, machine)
           char* code = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
           memcpy(code, "\xf2\x0f\x5e\xc1\x48\xff\xcf\x75\xf7\xc3", 10);
           mprotect(code, 4096, PROT_READ | PROT_EXEC);
-          while (clock() < CLOCKS_PER_SEC / 2) ((double (*)(long, double, double))code)(99999, 3, 1);
+          while (clock() < CLOCKS_PER_SEC / 2) ((double (*)(long, double, double))code)(9999, 3, 1);
         }""")
     shell("gcc -O2 jit.c")
     command("run", "--machine", machine(), "--traffic", "off", "--", "./a.out")

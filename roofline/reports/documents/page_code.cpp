@@ -91,7 +91,8 @@ PageData loop_view(const HotLoop& loop) {
     rows.push_back({share, code_share_cell(share), own.line > 0 ? std::to_string(own.line) : "",
                     printable(own.label), code_cell(own.text.shown())});
   }
-  std::string note = counted(static_cast<long long>(rows.size() + loop.left_out), "instruction");
+  std::string note = counted(
+      std::ssize(loop.instructions) + static_cast<std::ptrdiff_t>(loop.left_out), "instruction");
   if (is_ptx || has_shares) {
     note += fmt::format(" with {} of the {}", code_share_cell(loop.share),
                         is_ptx ? "instructions that the threads ran" : "kernel's time");
