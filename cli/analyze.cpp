@@ -218,26 +218,37 @@ std::optional<Failure> run_analyze(const AnalyzeOptions& options, const SharedOp
   const analysis::SavedText text =
       shared.saves_text ? analysis::SavedText::whole : analysis::SavedText::safe;
   const std::optional<Machine> machine = machine_of(shared, context);
+  const auto hide_in_messages = [&](std::span<const std::string> arguments,
+                                    const std::vector<std::string>& flags) {
+    if (!shared.saves_text) {
+      answer.filter_messages(analysis::message_filter({arguments.begin(), arguments.end()}, flags));
+    }
+  };
   std::optional<analysis::Job> job;
   if (is_spec) {
     const SpecRequest request = spec_request(options, machine, context.registry);
+    hide_in_messages({}, request.spec.flags);
     check_destinations(shared.outputs, inputs_of(request.spec));
     result = analysis::analyze_spec(request, where_to_measure(shared, context));
-  } else if (const std::optional<analysis::Membership> member = analysis::own_membership()) {
-    const RunRequest request = program_request(options, shared, machine, view, context.registry);
-    if (request.runs > 1) {
-      throw UsageError("--repeat does not go with a job of several ranks; start the job again");
-    }
-    job.emplace(*member, first_output(shared), context.interrupts);
-    std::optional<Result> whole = job->run(request, text, context);
-    if (!whole) {
-      answer.leave_to_another();
-      return program_failure({}, job->exit_status());
-    }
-    result = std::move(*whole);
   } else {
-    result = analysis::analyze(program_request(options, shared, machine, view, context.registry),
-                               context);
+    const RunRequest request = program_request(options, shared, machine, view, context.registry);
+    // The first word of `run` is the program, whose name is saved.
+    hide_in_messages(std::span(request.arguments).subspan(options.command.empty() ? 0 : 1),
+                     request.flags);
+    if (const std::optional<analysis::Membership> member = analysis::own_membership()) {
+      if (request.runs > 1) {
+        throw UsageError("--repeat does not go with a job of several ranks; start the job again");
+      }
+      job.emplace(*member, first_output(shared), context.interrupts);
+      std::optional<Result> whole = job->run(request, text, context);
+      if (!whole) {
+        answer.leave_to_another();
+        return program_failure({}, job->exit_status());
+      }
+      result = std::move(*whole);
+    } else {
+      result = analysis::analyze(request, context);
+    }
   }
 
   analysis::prepare_to_save(result, text);
@@ -248,7 +259,7 @@ std::optional<Failure> run_analyze(const AnalyzeOptions& options, const SharedOp
   if (job) {
     // Once the job ends, a rank that failed exits, and the launcher may then kill this one.
     std::optional<Failure> failure = program_failure(result.program, job->exit_status());
-    answer.finish(failure);
+    answer.finish(with_interrupt(failure));
     job->end();
     return failure;
   }

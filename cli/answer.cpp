@@ -125,12 +125,13 @@ microbench::Observer Answer::observer() {
   return observer;
 }
 
-void Answer::finish(const std::optional<Failure>& failure) {
+void Answer::finish(std::optional<Failure> failure) {
   if (!is_json_ || std::exchange(is_finished_, true)) {
     return;
   }
   Json keys = Json::object();
-  for (const auto& [level, text] : messages_) {
+  for (auto& [level, text] : messages_) {
+    filter_(text);
     // A result has its own warnings already.
     std::string quoted = to_text(text);
     quoted.pop_back();
@@ -139,6 +140,8 @@ void Answer::finish(const std::optional<Failure>& failure) {
     }
   }
   if (failure) {
+    filter_(failure->message);
+    filter_(failure->compiler_output);
     keys["error"] = failure_to_json(*failure, words_);
   }
   const std::string text =

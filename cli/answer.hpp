@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/source/safe_text.hpp"
 #include "cli/failure.hpp"
 #include "microbench/peak_cache.hpp"
 
@@ -23,6 +24,9 @@ class Answer {
   /// Prints the command's result, or holds it back. Throws if it cannot be written.
   void give(std::string text);
 
+  /// Scripts save the document, so its messages must hide what its result does.
+  void filter_messages(analysis::MessageFilter filter) { filter_ = std::move(filter); }
+
   /// For a rank of a job whose result another rank prints.
   void leave_to_another() { is_finished_ = true; }
 
@@ -30,12 +34,13 @@ class Answer {
   microbench::Observer observer();
 
   /// Prints the JSON document, with the failure under `error`. Only the first call prints.
-  void finish(const std::optional<Failure>& failure);
+  void finish(std::optional<Failure> failure);
 
  private:
   std::vector<std::string> words_;
   bool is_json_ = false;
   bool is_finished_ = false;
+  analysis::MessageFilter filter_ = [](std::string& /*message*/) {};
   std::string document_;
   std::vector<std::pair<std::string_view, std::string>> messages_;  ///< Each after its level.
 };

@@ -9,6 +9,7 @@
 #include "cli/console.hpp"
 #include "roofline/formats/json_text.hpp"
 #include "roofline/model/error_kinds.hpp"
+#include "system/interrupts.hpp"
 
 namespace roofline::cli {
 namespace {
@@ -89,6 +90,14 @@ Failure failure_of(const std::exception& error) {
           .message = error.what(),
           .exit_status = is_a<UsageError>(error) ? kWrongUsage : 1,
           .compiler_output = compiler != nullptr ? compiler->output() : ""};
+}
+
+std::optional<Failure> with_interrupt(std::optional<Failure> failure) {
+  if (interrupts().count == 0) {
+    return failure;
+  }
+  return Failure{FailureKind::interrupted, failure ? failure->message : "interrupted",
+                 128 + interrupts().last_signal};
 }
 
 Failure announced(Failure failure) {

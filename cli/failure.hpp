@@ -40,6 +40,10 @@ struct Failure {
 
 Failure failure_of(const std::exception& error);
 
+/// An interrupt that was not the program's shows in the status even if all went well after it, so
+/// that a script stops.
+std::optional<Failure> with_interrupt(std::optional<Failure> failure);
+
 /// Says its message on standard error.
 Failure announced(Failure failure);
 

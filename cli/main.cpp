@@ -88,16 +88,6 @@ std::optional<Failure> dispatch(std::vector<std::string> words, Answer& answer) 
   return run({words.begin() + 1, words.end()}, context, answer);
 }
 
-/// An interrupt that was not the program's shows in the status even if all went well after it, so
-/// that a script stops.
-std::optional<Failure> with_interrupt(std::optional<Failure> failure) {
-  if (interrupts().count == 0) {
-    return failure;
-  }
-  return Failure{FailureKind::interrupted, failure ? failure->message : "interrupted",
-                 128 + interrupts().last_signal};
-}
-
 template <class Step>
 std::optional<Failure> outcome_of(const Step& step) {
   try {

@@ -261,6 +261,13 @@ void prepare_to_save(Result& result, SavedText text) {
   }
 }
 
+MessageFilter message_filter(std::vector<std::string> arguments, std::vector<std::string> flags) {
+  WordFilter words;
+  words.filter(arguments, /*are_flags=*/false);
+  words.filter(flags, /*are_flags=*/true);
+  return [words](std::string& message) { words.filter_message(message); };
+}
+
 Result with_safe_text(Result result) {
   hide_words(result);
   for (Kernel* kernel : all_kernels_of(result)) {

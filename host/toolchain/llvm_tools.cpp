@@ -81,11 +81,6 @@ bool has_get_clang() {
 
 std::vector<fs::path> folders_to_search() {
   std::vector<fs::path> folders = program_folders();
-  // It comes first, since a user gets it where the system's clang lacks a part.
-  if (const fs::path own = own_clang_prefix();
-      !own.empty() && is_there(own.string() + ".complete")) {
-    folders.insert(folders.begin(), own / "bin");
-  }
   // Those of Debian, of Fedora and of Gentoo.
   folders.insert(folders.end(), {"/usr/bin", fmt::format("/usr/lib/llvm-{}/bin", llvm_version()),
                                  fmt::format("/usr/lib64/llvm{}/bin", llvm_version()),
@@ -132,6 +127,13 @@ int llvm_version() {
 fs::path find_clang() {
   if (llvm_version() == 0) {
     return {};
+  }
+  // The clang of `roofline-get-clang` comes first, since users get it where another lacks a part.
+  if (const fs::path own = own_clang_prefix();
+      !own.empty() && is_there(own.string() + ".complete")) {
+    if (fs::path real = real_program(own / "bin/clang"); !real.empty()) {
+      return real;
+    }
   }
   // An upgrade may have put another version there.
   if (const fs::path real = real_program(ROOFLINE_CLANG); !real.empty()) {

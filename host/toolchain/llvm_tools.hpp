@@ -15,8 +15,8 @@ namespace roofline::host {
 /// The major version that the plugin was built for; 0 in a build without LLVM.
 int llvm_version();
 
-/// Of that version: the build's own, or else that of `roofline-get-clang`, one in `PATH` or one in
-/// a usual place. Empty if none is.
+/// Of that version: that of `roofline-get-clang`, the build's own, or else one in `PATH` or in a
+/// usual place. Empty if none is.
 std::filesystem::path find_clang();
 
 /// For when `find_clang` finds none: the cause, and the remedy.

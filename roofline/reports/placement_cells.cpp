@@ -64,13 +64,13 @@ void add_placed_row(Table& table, std::vector<Cell> cells, const Kernel& kernel,
                     const Placement& placement, bool projected) {
   const std::optional<DType> dtype = dominant_dtype(kernel.work);
   const bool mixed = dtype && ops_by_dtype(kernel.work).at(*dtype) < 0.99 * total_ops(kernel.work);
-  const std::optional<Level> level = placement.intensity ? placement.intensity_level : std::nullopt;
+  const bool has_level = placement.intensity && placement.intensity_level;
   cells.insert(
       cells.end(),
       {{words("dtype", 6), dtype ? fmt::format("{}{}", name(*dtype), mixed ? "+" : "") : "-"},
        {figures("rate", 7), rate_cell(kernel, placement)},
        {figures("op/byte", 4), placement.intensity ? three_digits(*placement.intensity) : "-"},
-       {words("at", 2), level ? std::string(row(*level).label) : ""},
+       {words("at", 2), has_level ? std::string(row(*placement.intensity_level).label) : ""},
        {words("bound"), bound_cell(placement)},
        {figures(projected ? "least time" : "of roof"), efficiency_cell(placement)}});
   if (projected && placement.largest) {

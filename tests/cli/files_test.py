@@ -223,6 +223,28 @@ def test_secrets_are_saved_only_on_request(command, machine):
         assert "NOTE" in secrets_in(command(*words, "--save-text", "--format=html").stdout)
 
 
+def test_nor_do_the_messages_of_a_json_document_hold_them(command, machine):
+    # The warning about calls that were left out as warm-up names this function.
+    Path("a.c").write_text("""double a[999];
+__attribute__((noinline)) void SECRET_ARGUMENT(int n) { for (int i = 0; i < 999; ++i) a[i] *= n; }
+int main(int n, char** w) { SECRET_ARGUMENT(n); }""")
+    words = ["analyze", "a.c", "--machine", machine(), "--traffic=off", "--warmup=1"]
+    words += ["--format=json", "--args", "--password SECRET_ARGUMENT"]
+    done = command(*words)
+    assert secrets_in(done.stderr) == {"ARGUMENT"}
+    document = json.loads(done.stdout)
+    assert sum("warm-up: <hidden>" in own for own in document["warnings"]) == 1
+    assert secrets_in(json.dumps(document.get("messages"))) == set()
+
+    Path("b.c").write_text("int x = KEY;")
+    words = ["analyze", "b.c", "--format=json"]
+    failed = command(*words, "--", "-DKEY=SECRET_DEFINED", status=1).stdout
+    assert "identifier '<hidden>'" in json.loads(failed)["error"]["compiler_output"]
+    assert secrets_in(failed) == set()
+    whole = command(*words, "--save-text", "--", "-DKEY=SECRET_DEFINED", status=1).stdout
+    assert secrets_in(whole) == {"DEFINED"}
+
+
 def test_nor_are_those_of_a_spec(command, machine):
     Path("k.c").write_text("void k(float* x) { *x += 1; /* SECRET_NOTE */ }")
     spec = {"source": "k.c", "kernel": "k", "flags": ["-DA=SECRET_DEFINED"]}

@@ -40,7 +40,7 @@ class Call(NamedTuple):
 
 
 class Analysis:
-    """A `Call` for each point of the sweep. `json` is the whole result, as the command saves it."""
+    """A `Call` for each point of a sweep. `json` is the text of its result file."""
 
     def __init__(self, text: str) -> None:
         self.json = text

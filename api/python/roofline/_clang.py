@@ -1,11 +1,12 @@
 """`roofline-get-clang`: installs the clang that the compiler plugin was built for."""
 
 import argparse
-import importlib.util
 import os
 import subprocess
 import sys
 import tempfile
+from fnmatch import fnmatch
+from importlib.metadata import distributions
 from pathlib import Path
 
 from . import _conda
@@ -29,22 +30,24 @@ def packages_for(version: int) -> list[str]:
     return [*(f"{tool}={version}" for tool in tools), "llvm-openmp", sysroot]
 
 
+def has_client() -> bool:
+    name, _, versions = _conda.CLIENT.partition("==")
+    return any(fnmatch(own.version, versions) for own in distributions(name=name))
+
+
 def install(prefix: Path, packages: list[str]) -> None:
     prefix.mkdir(parents=True, exist_ok=True)
     # On the prefix's file system, so that the packages' files are linked and not copied.
     with tempfile.TemporaryDirectory(prefix="download-", dir=prefix.parent) as download:
         environment = dict(os.environ)
-        if importlib.util.find_spec("rattler") is None:
+        if not has_client():
             client = environment["PYTHONPATH"] = f"{download}/client"
             pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
             if subprocess.call([*pip, "install", "--no-user", "--target", client, _conda.CLIENT]):
                 sys.exit(f"roofline-get-clang: pip failed; install '{_conda.CLIENT}' and try again")
-        # roofline does not use a prefix that was left half done.
-        prefix.with_suffix(".complete").unlink(missing_ok=True)
         command = [sys.executable, _conda.__file__, str(prefix), f"{download}/packages", *packages]
         if subprocess.call(command, env=environment):
             sys.exit("roofline-get-clang: clang is not installed")
-    prefix.with_suffix(".complete").touch()
 
 
 def main() -> None:
@@ -59,9 +62,16 @@ def main() -> None:
     if version == 0:
         sys.exit("roofline-get-clang: this roofline was built without LLVM, and can use no clang")
     prefix = prefix_for(version)
+    # roofline uses only a prefix with this mark, and so none that was left half done.
+    mark = prefix.with_suffix(".complete")
+    if mark.exists() and (prefix / "bin/clang").exists():
+        print(f"clang {version} is already in {prefix}", file=sys.stderr)
+        return
     print(f"installing clang {version} from conda-forge into {prefix}", file=sys.stderr)
     try:
+        mark.unlink(missing_ok=True)
         install(prefix, packages_for(version))
+        mark.touch()
     except KeyboardInterrupt:
         sys.exit(130)
     except OSError as error:

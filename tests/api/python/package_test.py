@@ -37,6 +37,10 @@ def check_the_clang_of_get_clang(user, program, scripts):
     prefix.with_suffix(".complete").touch()
     result = user.check_triad(program, "analyze", "triad.c", "--traffic=off", **moved)
     assert result["program"]["compiler"] == str(prefix / "bin/clang")
+    # It also comes before the clang of the build, which may lack lld or OpenMP.
+    both = {"mounts": {prefix: llvm}}
+    result = user.check_triad(program, "analyze", "triad.c", "--traffic=off", **both)
+    assert result["program"]["compiler"] == str(prefix / "bin/clang")
 
 
 def test_a_wheel_from_a_git_url_works_in_a_fresh_environment(root, build, tmp_path, monkeypatch):
