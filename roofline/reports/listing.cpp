@@ -160,7 +160,18 @@ std::vector<std::string> coverage_lines(const Result& result) {
   if (!result.program.spec.empty() || !has_times || !totals || totals->seconds == 0) {
     return {};
   }
-  return {coverage_of(result, *totals, result.machine.device.is_gpu() ? "kernels' time" : "time")};
+  std::string line =
+      coverage_of(result, *totals, result.machine.device.is_gpu() ? "kernels' time" : "time");
+  // Waiting is no part of the coverage, which a reader would otherwise take for that of the run.
+  constexpr double kLeastShareOfRun = 0.75;
+  if (const Program& program = result.program;
+      totals->seconds < kLeastShareOfRun * program.seconds &&
+      totals->seconds + program.waiting_seconds >= kLeastShareOfRun * program.seconds) {
+    line += fmt::format(
+        " That time is {}: the threads also spent {} together at barriers, joins and sleeps.",
+        with_prefix(totals->seconds, "s"), with_prefix(program.waiting_seconds, "s"));
+  }
+  return {line};
 }
 
 /// For the formats that draw no timeline.

@@ -45,6 +45,21 @@ TEST(LimiterText, WithoutALimiterItNamesTheLargestCausesThatAreNotDisproved) {
             "with 140%");
 }
 
+TEST(LimiterReport, TheCoverageSaysIfMuchOfTheRunWasWaiting) {
+  Result result = result_of({held_by({{Cause::issue, 4}})});
+  const auto text_with = [&](double run_seconds, double waiting_seconds) {
+    result.program.seconds = run_seconds;
+    result.program.waiting_seconds = waiting_seconds;
+    return report_result(result, {.columns = 200});
+  };
+  EXPECT_THAT(
+      text_with(40, 60),
+      HasSubstr("0%. That time is 10.0 s: the threads also spent 60.0 s together at barriers"));
+  // A thread that only joins the others waits for as long as they work.
+  EXPECT_THAT(text_with(10, 10), HasSubstr("explains 0%.\n"));
+  EXPECT_THAT(text_with(40, 0), HasSubstr("explains 0%.\n"));
+}
+
 TEST(LimiterReport, ARowHasItsShareAndItsLimiterAndIsNotFarBelow) {
   const std::string text = report_result(
       result_of({held_by({{Cause::chain, 28.8}}, 30), held_by({{Cause::issue, 4}})}), {});
