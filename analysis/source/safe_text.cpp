@@ -9,6 +9,7 @@
 
 #include "analysis/source/source_lexer.hpp"
 #include "analysis/source/source_lines.hpp"
+#include "roofline/placement/code_sums.hpp"
 #include "roofline/text/parse.hpp"
 #include "system/program_command.hpp"
 
@@ -227,29 +228,11 @@ void drop_whole_code(Kernel& kernel) {
   }
 }
 
-/// Of a sweep or a model, hundreds of kernels could have one.
-void drop_minor_loops(Result& device) {
-  constexpr std::size_t kMostLoops = 32;
-  std::vector<Kernel*> kernels = kernels_of(device);
-  double all = 0;
-  for (const Kernel* kernel : kernels) {
-    all += kernel->time.seconds;
-  }
-  std::ranges::stable_sort(kernels, std::greater{},
-                           [](const Kernel* own) { return own->time.seconds; });
-  for (std::size_t listed = 0; Kernel* kernel : kernels) {
-    if (kernel->work.hot_loop &&
-        (kernel->time.seconds < kLeastListedShare * all || ++listed > kMostLoops)) {
-      kernel->work.hot_loop.reset();
-    }
-  }
-}
-
 }  // namespace
 
 void prepare_to_save(Result& result, SavedText text) {
   for (Result* device : devices_of(result)) {
-    drop_minor_loops(*device);
+    drop_minor_listings(kernels_of(*device));
   }
   if (text == SavedText::whole) {
     add_whole_source_lines(all_kernels_of(result));

@@ -110,13 +110,15 @@ struct Excerpt {
   double random_span = 0;  ///< If its misses are random: the bytes that they seem to be drawn from.
 
   std::vector<Stride> strides;
+  /// Of a spec: the address, the safe text and the whole text of each instruction of its hot loop.
+  std::vector<std::array<std::string, 3>> listing;
 
   /// Those that a spec's kernel has.
   auto fields() {
     return std::tie(kernel, has_huge_pages, instructions, math_instructions, missed_branches,
                     amounts.floating_ops, amounts.requested_bytes, amounts.integer_ops, stretches,
                     misses, loop, loop_from_l2, loop_in_order, miss_events, filled_lines,
-                    distinct_lines, random_span, strides);
+                    distinct_lines, random_span, strides, listing);
   }
 };
 

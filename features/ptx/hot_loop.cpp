@@ -119,12 +119,16 @@ std::vector<Token> tokens_of(const Module& module, const Instruction& instructio
 }
 
 /// What stands in square brackets is an offset, and a number such as 0f3F800000 is a float.
-bool may_spell_text(const Token& token, const Instruction& instruction, bool is_in_address) {
+bool may_spell_text(const Token& token, const Instruction& instruction, bool is_in_address,
+                    std::ptrdiff_t later_operands) {
   if (token.text.starts_with('"')) {
     return true;
   }
   if (!token.is_number() || is_in_address || token.text.find_first_of("fFdD") == 1 ||
-      instruction.is("shl shr shf shfl bfe bfi lop3 bar barrier")) {
+      instruction.is("bar barrier") ||
+      (instruction.is("shl shr shf lop3") && later_operands == 0) ||
+      (instruction.is("bfe bfi") && later_operands <= 1) ||
+      (instruction.is("shfl") && later_operands <= 2)) {
     return false;
   }
   const bool moves_pointer = instruction.is("add sub mul mad") && !instruction.types.empty() &&
@@ -143,11 +147,15 @@ CodeText ptx_text(const Function& function, const Module& module, const Instruct
   CodeText text;
   std::size_t end = 0;
   bool is_in_address = false;
-  for (const Token& token : tokens_of(module, instruction)) {
+  const std::vector<Token> tokens = tokens_of(module, instruction);
+  std::ptrdiff_t later_operands = std::ranges::count(tokens, ",", &Token::text);
+  for (const Token& token : tokens) {
+    later_operands -= token.text == "," ? 1 : 0;
     const std::string gap = token.offset > end && !text.safe.empty() ? " " : "";
     is_in_address = token.text == "[" || (is_in_address && token.text != "]");
     text.safe += gap;
-    text.safe += may_spell_text(token, instruction, is_in_address) ? kHiddenConstant : token.text;
+    text.safe += may_spell_text(token, instruction, is_in_address, later_operands) ? kHiddenConstant
+                                                                                   : token.text;
     text.whole += gap + std::string(token.text);
     end = token.offset + token.text.size();
   }

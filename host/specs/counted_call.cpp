@@ -44,6 +44,20 @@ Kernel whole_of(const profile::CountedRun& run) {
   return whole;
 }
 
+/// That of the latest excerpt, which is the furthest from the kernel's start.
+std::shared_ptr<const HotLoop> traced_loop(std::span<const limiters::Excerpt> excerpts) {
+  if (excerpts.empty() || excerpts.back().listing.empty()) {
+    return nullptr;
+  }
+  const auto& listing = excerpts.back().listing;
+  const std::size_t length = stretch_to_list(std::vector<double>(listing.size())).second;
+  auto loop = std::make_shared<HotLoop>(HotLoop{.left_out = listing.size() - length});
+  for (const auto& [address, safe, whole] : std::span(listing).first(length)) {
+    loop->instructions.push_back({address, {safe, whole}});
+  }
+  return loop;
+}
+
 bool is_alike(const Workload& work, const Workload& other) {
   return std::abs(size_of(work) - size_of(other)) <= size_of(other) / 100;
 }
@@ -127,6 +141,7 @@ class CallCounter {
       add_deeper_levels(work, one, calls.restores, traffic, caches->device);
       work.footprint = is_like_first ? footprint_of(one.counts) : std::nullopt;
     }
+    work.hot_loop = traced_loop(calls.excerpts);
     calls.kernel.strides = limiters::strides_of(calls.excerpts, 1);
     std::map<std::uint64_t, Kernel> kernels = {{1, calls.kernel}};
     if (figures_) {

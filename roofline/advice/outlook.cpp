@@ -78,11 +78,12 @@ void Outlook::add_stand_ins(const PlacedKernel& placed) {
   before_[divides ? Cause::divider : Cause::issue] = placement.own_seconds.value_or(0);
   // Its ceiling is that of one endless chain, but the core overlaps short ones. A kernel that is
   // much faster shows that, and one that waits for memory may hide it.
+  // Our compilers unroll a chain, so that few passes of their loops may still be a long one.
   constexpr double kLeastTrips = 64;
   const double chain = placement.chain_seconds.value_or(0);
   if (placement.efficiency && chain >= seconds_ / 2 && chain <= kMostLimiterShare * seconds_ &&
       seconds_of(memory_cause()) < seconds_ / 2 &&
-      kernel.trips.value_or(kLeastTrips) >= kLeastTrips) {
+      (!kernel.work.counted_share || kernel.trips.value_or(kLeastTrips) >= kLeastTrips)) {
     before_[Cause::chain] = chain;
   }
 }

@@ -7,6 +7,7 @@
 #include "roofline/formats/operator_file.hpp"
 #include "roofline/model/lists.hpp"
 #include "roofline/model/origins.hpp"
+#include "roofline/placement/code_sums.hpp"
 #include "roofline/placement/limiter.hpp"
 #include "roofline/placement/operators.hpp"
 #include "roofline/placement/ranks.hpp"
@@ -316,10 +317,10 @@ Json ranks_to_json(const Result& job) {
   for (const Rank& rank : job.ranks) {
     const Result& own = results[list.size()];
     Json kernels = Json::array();
-    for (const PlacedKernel& placed : own.kernels) {
-      kernels.push_back(kernel_to_json(placed, own));
+    for (PlacedKernel placed : own.kernels) {
       // The ranks run the same code, so the job's kernel lists it once for all.
-      kernels.back().erase("hot_loop");
+      drop_listing(placed.kernel);
+      kernels.push_back(kernel_to_json(placed, own));
     }
     list.push_back({{"rank", rank.number},
                     {"host", rank.host},

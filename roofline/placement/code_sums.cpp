@@ -95,10 +95,52 @@ void sum_code(std::span<const Kernel> parts, Kernel& sum) {
     }
   }
   sum.strides = main_strides(strides);
-  sum.trips.reset();
-  for (const auto& [part, weight] :
-       weighed_by_time(parts, [](const Kernel& own) { return own.trips.has_value(); })) {
-    sum.trips = sum.trips.value_or(0) + (weight * *part->trips);
+  // All passes over all entries, where a part's passes are in proportion to its work.
+  double passes = 0;
+  double entries = 0;
+  for (const Kernel& part : parts) {
+    if (part.trips.value_or(0) > 0) {
+      passes += size_of(part.work);
+      entries += size_of(part.work) / *part.trips;
+    }
+  }
+  sum.trips = entries > 0 ? std::optional(passes / entries) : std::nullopt;
+}
+
+void borrow_listing(const Kernel& sum, Kernel& part) {
+  const std::shared_ptr<const HotLoop>& own = part.work.hot_loop;
+  if (!sum.work.hot_loop || (own && !own->instructions.empty())) {
+    return;
+  }
+  auto loop = std::make_shared<HotLoop>(*sum.work.hot_loop);
+  loop->share = loop->samples = 0;
+  loop->trips = own ? own->trips : std::nullopt;
+  for (ListedInstruction& instruction : loop->instructions) {
+    instruction.share = 0;
+  }
+  part.work.hot_loop = std::move(loop);
+}
+
+void drop_listing(Kernel& kernel) {
+  std::shared_ptr<const HotLoop>& loop = kernel.work.hot_loop;
+  loop = loop && loop->trips
+             ? std::make_shared<HotLoop>(HotLoop{.language = loop->language, .trips = loop->trips})
+             : nullptr;
+}
+
+void drop_minor_listings(std::vector<Kernel*> kernels) {
+  constexpr std::size_t kMostListings = 32;
+  double all = 0;
+  for (const Kernel* kernel : kernels) {
+    all += kernel->time.seconds;
+  }
+  std::ranges::stable_sort(kernels, std::greater{},
+                           [](const Kernel* own) { return own->time.seconds; });
+  for (std::size_t listed = 0; Kernel* kernel : kernels) {
+    if (kernel->work.hot_loop &&
+        (kernel->time.seconds < kLeastListedShare * all || ++listed > kMostListings)) {
+      drop_listing(*kernel);
+    }
   }
 }
 

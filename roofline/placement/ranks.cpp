@@ -71,12 +71,14 @@ void add_scaled(std::vector<Ceiling>& roofs, Ceiling roof, int threads, double f
 struct Team {
   int held_to = 1;  ///< The threads of the roofs of the sum.
   int threads = 0;  ///< Of all ranks, however few CPUs they had.
+  const Kernel* sum = nullptr;
 };
 
 std::map<std::string, Team> teams_of(const Result& job) {
   std::map<std::string, Team> teams;
   for (const auto& [kernel, placement] : job.kernels) {
     teams[key_of(kernel)].held_to = placement.threads;
+    teams[key_of(kernel)].sum = &kernel;
   }
   for (const Rank& rank : job.ranks) {
     for (const Kernel& kernel : rank.kernels) {
@@ -102,7 +104,7 @@ Result result_of(const Rank& rank, const Result& job, const std::map<std::string
   std::map<std::array<int, 3>, Machine> shares;
   const Machine without_roofs = result.machine;
   for (const Kernel& kernel : rank.kernels) {
-    const auto [held_to, threads] = teams.at(key_of(kernel));
+    const auto [held_to, threads, sum] = teams.at(key_of(kernel));
     const int own = kernel.time.threads;
     const double factor = static_cast<double>(own) / threads;
     const auto [share, is_new] = shares.try_emplace({held_to, threads, own}, without_roofs);
@@ -113,6 +115,9 @@ Result result_of(const Rank& rank, const Result& job, const std::map<std::string
       add_scaled_roofs(result.machine, job.machine, held_to, own, factor);
     }
     result.kernels.push_back({kernel, place(kernel, share->second, result.roofs)});
+    if (sum != nullptr) {
+      borrow_listing(*sum, result.kernels.back().kernel);
+    }
   }
   return result;
 }

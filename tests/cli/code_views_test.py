@@ -31,7 +31,7 @@ AGAIN:
   ld.global.v2.f32 {{%f1, %f2}}, /* hunter2 */
       [%rd3+40];  // hunter2
   add.f32 %f1, %f1, 0f3F800000;
-  mov.b32 %r4, {HUNT};
+  lop3.b32 %r4, %r3, {HUNT}, %r2, 234;
   add.s32 %r3, %r3, 1;
   setp.lt.u32 %p1, %r3, %r1;
   @%p1 bra AGAIN;
@@ -202,6 +202,21 @@ def test_generated_code_is_listed_though_its_process_has_ended(command, machine)
     assert [own["text"] for own in listed] == ["divsd xmm0, xmm1", "dec rdi", back]
 
 
+def test_a_spec_has_its_hot_loop_with_no_shares(command):
+    Path("k.c").write_text("double k(long n, double x) { while (n--) x = 3 / x; return x; }")
+    args = [
+        {"name": "n", "type": "int64", "value": 8000},
+        {"name": "x", "type": "fp64", "value": 2},
+    ]
+    Path("k.yaml").write_text(json.dumps({"source": "k.c", "kernel": "k", "args": args}))
+    command("analyze", "k.yaml", "--preset", "quick")
+    [kernel] = json.loads(Path("roofline.json").read_text())["kernels"]
+    listed = kernel["hot_loop"]["instructions"]
+    assert sum("divsd" in own["text"] for own in listed) * kernel["trips"] == 8000
+    assert listed[-1]["text"].endswith(listed[0]["label"])
+    assert kernel["hot_loop"]["samples"] == 0
+
+
 def test_a_gpu_kernel_lists_its_hottest_loop_without_comments_and_strings(command):
     Path("k.ptx").write_text(PTX)
     spec = {"source": "k.ptx", "kernel": "k", "launch": {"grid": [2], "block": [32]}}
@@ -216,7 +231,7 @@ def test_a_gpu_kernel_lists_its_hottest_loop_without_comments_and_strings(comman
     assert [(own["label"], own["text"]) for own in loop["instructions"]] == [
         ("AGAIN", "ld.global.v2.f32 {%f1, %f2}, [%rd3+40]"),
         ("", "add.f32 %f1, %f1, 0f3F800000"),
-        ("", "mov.b32 %r4, <hidden>"),
+        ("", "lop3.b32 %r4, %r3, <hidden>, %r2, 234"),
         ("", "add.s32 %r3, %r3, 1"),
         ("", "setp.lt.u32 %p1, %r3, %r1"),
         ("", "@%p1 bra AGAIN"),
@@ -233,7 +248,7 @@ def test_a_gpu_kernel_lists_its_hottest_loop_without_comments_and_strings(comman
 
     command("analyze", "k.yaml", "--static", "--save-text", "-o", "whole.json")
     [kernel] = json.loads(Path("whole.json").read_text())["kernels"]
-    assert kernel["hot_loop"]["instructions"][2]["whole_text"] == f"mov.b32 %r4, {HUNT}"
+    assert kernel["hot_loop"]["instructions"][2]["whole_text"].endswith(f"{HUNT}, %r2, 234")
 
 
 @pytest.mark.parametrize(

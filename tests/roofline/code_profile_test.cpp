@@ -49,7 +49,14 @@ TEST(CodeProfile, AJobHasTheMeanOfItsSampledRanksByTheirTime) {
                           FieldsAre("0x4", _, 6, DoubleEq(0.375))));
   EXPECT_THAT(sum.strides,
               ElementsAre(FieldsAre(64, 8, false, 0.75), FieldsAre(8, 8, false, 0.25)));
-  EXPECT_EQ(sum.trips, 250);
+  // Equal work in loops of 100 and of 300 passes.
+  EXPECT_DOUBLE_EQ(sum.trips.value(), 150);
+
+  Result job = result_of({sum});
+  job.ranks = {{.number = 0, .kernels = {unsampled}}};
+  const Result rank = result_of_rank(job, 0);
+  EXPECT_THAT(rank.kernels[0].kernel.work.hot_loop->instructions,
+              ElementsAre(FieldsAre("0x0", _, 5, 0), FieldsAre("0x4", _, 6, 0)));
 }
 
 TEST(CodeProfile, NoStretchOfALongLoopHasMoreTimeThanTheListedOne) {

@@ -78,15 +78,17 @@ TEST(LimiterAdvice, WithoutItsOwnProbeAChainCountsOnlyIfItIsLongAndMemoryIsNear)
   Machine machine = FakeTarget().machine();
   machine.compute.push_back(
       {.unit = Unit::scalar, .op = Sequence::add_chain, .ops_per_second = 1e9});
-  const auto breaks = [&](double dram_bytes, double trips) {
+  const auto breaks = [&](double dram_bytes, double trips, bool is_machine_code = true) {
     Kernel kernel = scalar_loop({}, dram_bytes);
     kernel.causes = {};
     kernel.trips = trips;
+    kernel.work.counted_share = is_machine_code ? std::optional(1.0) : std::nullopt;
     kernel.work.chained_steps[{DType::fp64, Op::add}] = 1e9;
     return advice_on(kernel, machine).at(0).change == Change::break_chain;
   };
   EXPECT_TRUE(breaks(0, 1000));
   EXPECT_FALSE(breaks(0, 16));
+  EXPECT_TRUE(breaks(0, 16, /*is_machine_code=*/false));
   EXPECT_FALSE(breaks(12e9, 1000));
 }
 

@@ -93,7 +93,7 @@ PageData loop_view(const HotLoop& loop) {
   }
   std::string note = counted(
       std::ssize(loop.instructions) + static_cast<std::ptrdiff_t>(loop.left_out), "instruction");
-  if (is_ptx || has_shares) {
+  if ((is_ptx || has_shares) && loop.share > 0) {
     note += fmt::format(" with {} of the {}", code_share_cell(loop.share),
                         is_ptx ? "instructions that the threads ran" : "kernel's time");
   }
@@ -104,7 +104,7 @@ PageData loop_view(const HotLoop& loop) {
   } else if (has_shares) {
     note +=
         fmt::format(" {} Samples skid by an instruction or a few.", sampling_note(loop.samples));
-  } else {
+  } else if (loop.samples > 0) {
     note += fmt::format(
         " {:.0f} samples are too few for time by line or instruction; a longer run gives more.",
         loop.samples);

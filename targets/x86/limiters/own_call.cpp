@@ -2,13 +2,61 @@
 #include "targets/x86/limiters/own_call.hpp"
 
 #include <asm/prctl.h>
+#include <fmt/format.h>
 #include <sys/syscall.h>
 
+#include "features/machine_code/assembly_text.hpp"
+#include "features/machine_code/hot_code.hpp"
 #include "features/machine_code/math_functions.hpp"
 #include "host/tracing/address_space.hpp"
 #include "targets/x86/limiters/excerpt_taker.hpp"
 
 namespace roofline::x86 {
+namespace {
+
+/// The innermost loop around the instruction of `code` that the trace ran most often.
+std::vector<std::array<std::string, 3>> busiest_loop(const Trace& trace,
+                                                     const host::Segment& code) {
+  using machine_code::Address;
+  constexpr Address kLoopReach = 8 << 10;
+  std::vector<std::size_t> runs(trace.forms.size());
+  std::size_t returns = 0;
+  for (const TraceStep& step : trace.steps) {
+    if (const InstructionForm& form = trace.form_of(step);
+        code.range.contains(form.instruction.address)) {
+      ++runs[step.site];
+      returns += form.kind == InstructionForm::Kind::ret ? 1 : 0;
+    }
+  }
+  const auto most = std::ranges::max_element(runs);
+  // What runs once for each call may be the loop that repeats the kernel.
+  if (most == runs.end() || *most <= returns + 1) {
+    return {};
+  }
+  const Address bias = code.range.start - code.offset;
+  const Address hot = trace.forms[most - runs.begin()]->instruction.address;
+  const machine_code::FlowGraph graph = machine_code::loop_around(
+      [&](Address start, std::size_t bytes) {
+        return host::Memory(getpid()).read(start + bias, bytes);
+      },
+      hot - bias,
+      {std::max(code.range.start, hot - kLoopReach) - bias,
+       std::min(code.range.end, hot + kLoopReach) - bias});
+  const std::optional<int> root = graph.block_with(hot - bias);
+  const LoopNest nest(graph.edges());
+  std::vector<std::array<std::string, 3>> listing;
+  for (std::size_t block = 0; root && block < graph.blocks.size(); ++block) {
+    for (const machine_code::Instruction& own : graph.blocks[block].instructions) {
+      if (nest.innermost[block] == nest.innermost[*root]) {
+        const CodeText text = machine_code::assembly_text(own);
+        listing.push_back({fmt::format("{:#x}", own.address), text.safe, text.whole});
+      }
+    }
+  }
+  return listing;
+}
+
+}  // namespace
 
 std::vector<limiters::Excerpt> excerpts_of_call(const void* function, const void* arguments,
                                                 std::uint64_t times) {
@@ -44,8 +92,9 @@ std::vector<limiters::Excerpt> excerpts_of_call(const void* function, const void
       return host::Memory(getpid()).read(start, bytes);
     });
     for (int i = 0; i < kTraces; ++i) {
-      if (std::optional<limiters::Excerpt> own =
-              digest(emulator.run(kStepsOfTrace), owners, predictor)) {
+      const Trace trace = emulator.run(kStepsOfTrace);
+      if (std::optional<limiters::Excerpt> own = digest(trace, owners, predictor)) {
+        own->listing = busiest_loop(trace, space.code_at(state.rip));
         excerpts.push_back(std::move(*own));
       }
     }
