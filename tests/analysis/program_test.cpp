@@ -35,7 +35,9 @@ TEST(Pipeline, AnFp32KernelRunsNoFp64ProbeAndASecondAnalysisRunsNone) {
   EXPECT_THAT(sandbox.target->measured, Contains("dram-triad-t1"));
   EXPECT_THAT(sandbox.target->measured, Each(Not(HasSubstr("fp64"))));
   EXPECT_THAT(sandbox.target->measured, Each(Not(HasSubstr("-t2"))));
-  EXPECT_THAT(sandbox.target->measured, Not(Contains("dram-read-t1")));
+  // A level's line is the fastest of all its patterns, in every report.
+  EXPECT_THAT(sandbox.target->measured, Contains(StartsWith("dram-")).Times(5));
+  EXPECT_THAT(sandbox.target->measured, Contains(StartsWith("fp32-")).Times(1));
   EXPECT_THAT(sandbox.notes, Contains(HasSubstr("running the program again")));
 
   sandbox.target->measured.clear();

@@ -66,8 +66,11 @@ TEST(AnalyzeCommand, JsonOwnsStandardOutputAndOddNamesStayText) {
                         "'$HOME and more'", "-o", "out.json", "--", "-DFAIL=7"});
   EXPECT_EQ(output.status, 7);
   EXPECT_THAT(output.err, HasSubstr("$HOME and more\n"));
-  EXPECT_EQ(Json::parse(output.out)["kernels"].at(0)["file"], name);
-  EXPECT_EQ(read_file(sandbox.path("out.json")), output.out);
+  Json printed = Json::parse(output.out);
+  EXPECT_EQ(printed["kernels"].at(0)["file"], name);
+  EXPECT_EQ(printed["error"]["exit_status"], 7);
+  printed.erase("error");
+  EXPECT_EQ(Json::parse(read_file(sandbox.path("out.json"))), printed);
   EXPECT_FALSE(std::filesystem::exists(sandbox.path("roofline.json")));
 }
 
