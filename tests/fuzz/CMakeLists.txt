@@ -1,6 +1,8 @@
 add_library(fuzz_readers STATIC readers.cpp)
 target_link_libraries(fuzz_readers PUBLIC roofline_cuda roofline_imports roofline_profile roofline_ptx)
 target_compile_options(fuzz_readers PRIVATE -O0)
+target_compile_definitions(fuzz_readers PRIVATE
+  ROOFLINE_FUZZ_MACHINE="${ROOFLINE_PARTS_DIR}/configs/machines/h100-sxm.yaml")
 
 # Only scripts/fuzz builds it.
 add_executable(fuzzer EXCLUDE_FROM_ALL main.cpp)
@@ -12,6 +14,8 @@ if(ROOFLINE_SANITIZED)
   set(parsers
     roofline/spec/expression.cpp roofline/formats/json_text.cpp roofline/spec/npy.cpp
     roofline/formats/yaml.cpp roofline/text/parse.cpp roofline/spec/signature.cpp
+    roofline/formats/result_reader.cpp roofline/formats/code_file.cpp
+    roofline/formats/machine_file.cpp roofline/formats/operator_file.cpp
     features/profile/harvest.cpp features/profile/module_meaning.cpp
     features/profile/region_tally.cpp features/profile/sampling.cpp
     features/ptx/classify.cpp features/ptx/data_flow.cpp features/ptx/matrices.cpp
@@ -22,4 +26,5 @@ if(ROOFLINE_SANITIZED)
   set_property(SOURCE ${parsers} TARGET_DIRECTORY roofline_model roofline_ptx roofline_cuda
                APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
   target_compile_options(roofline_imports PRIVATE -fsanitize=fuzzer-no-link)
+  target_compile_options(roofline_operators PRIVATE -fsanitize=fuzzer-no-link)
 endif()

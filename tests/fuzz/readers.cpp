@@ -11,11 +11,18 @@
 #include <stdexcept>
 
 #include "features/imports/import.hpp"
+#include "features/imports/torch/model_trace.hpp"
+#include "features/operators/formula_file.hpp"
 #include "features/profile/sampling.hpp"
 #include "features/ptx/parser.hpp"
 #include "features/ptx/rewriter.hpp"
 #include "roofline/files/files.hpp"
+#include "roofline/formats/machine_file.hpp"
+#include "roofline/formats/result_file.hpp"
 #include "roofline/formats/yaml.hpp"
+#include "roofline/placement/operators.hpp"
+#include "roofline/reports/documents/documents.hpp"
+#include "roofline/reports/terminal/terminal_report.hpp"
 #include "roofline/spec/npy.hpp"
 #include "system/temporary_folder.hpp"
 #include "targets/cuda/programs/device_rows.hpp"
@@ -33,12 +40,17 @@ void read_csv(const std::string& bytes) {
   imports::read_import(bytes, {.dtype = DType::fp32});
 }
 
-void read_array(const std::string& bytes) {
+/// Each call replaces the file of the one before.
+std::string file_with(std::string_view bytes) {
   static const int file = memfd_create("fuzz", MFD_CLOEXEC);
   if (ftruncate(file, 0) != 0 || pwrite(file, bytes.data(), bytes.size(), 0) != std::ssize(bytes)) {
     throw std::runtime_error("cannot write a file in memory");
   }
-  Argument array{.file = fmt::format("/proc/self/fd/{}", file)};
+  return fmt::format("/proc/self/fd/{}", file);
+}
+
+void read_array(const std::string& bytes) {
+  Argument array{.file = file_with(bytes)};
   array.shape = npy_shape(array.file, array.type);
   std::vector<std::byte> data(array.bytes());
   read_npy(array.file, data);
@@ -119,13 +131,58 @@ void read_gpu_records(const std::string& bytes) {
   cuda::rows_of(cuda::read_records(folder.path()), 0, {[](int) { return Device(); }, {}}, problems);
 }
 
+void write_reports(const Result& result) {
+  report_result(result, {}, Detail::full);
+  to_json(result);
+  to_markdown(result);
+  to_svg(plot_of(result));
+  to_html(result);
+}
+
+void read_result(const std::string& bytes) {
+  const Result result = result_from_json(parse_document(bytes));
+  write_reports(result);
+  report_comparison(compare(result, result, 0.1), {});
+}
+
+void report_trace(std::string_view trace, const operators::OperatorTable& table) {
+  static const Machine machine = machine_from_json(read_document(ROOFLINE_FUZZ_MACHINE));
+  imports::ByteStream stream(file_with(trace));
+  for (Result& device : imports::torch::read_model_trace(stream, table).devices) {
+    device.machine = machine;
+    for (Kernel* kernel : kernels_of(device)) {
+      spread_over_levels(*kernel, machine.device);
+    }
+    place_all(device);
+    rank_by_loss(device);
+    write_reports(device);
+  }
+}
+
+void read_trace(const std::string& bytes) {
+  static const operators::OperatorTable table;
+  report_trace(bytes, table);
+}
+
+void read_operators(const std::string& bytes) {
+  operators::OperatorTable table;
+  operators::add_formulas(file_with(bytes), table);
+  report_trace(R"({"traceEvents": [{"ph": "X", "cat": "cpu_op", "name": "mylib::linear", "pid": 1,
+    "tid": 1, "ts": 0, "dur": 5, "args": {"Input Dims": [[2, 3, 4], [5, 4], [], []],
+    "Input type": ["float", "float", "Scalar", ""], "Concrete Inputs": ["", "", "7", ""]}}]})",
+               table);
+}
+
 constexpr auto kReaders = std::to_array<Reader>({{"ptx", read_ptx},
                                                  {"csv", read_csv},
                                                  {"npy", read_array},
                                                  {"formula", read_formula},
                                                  {"document", read_text},
                                                  {"profile", read_profile},
-                                                 {"records", read_gpu_records}});
+                                                 {"records", read_gpu_records},
+                                                 {"result", read_result},
+                                                 {"trace", read_trace},
+                                                 {"operators", read_operators}});
 
 }  // namespace
 
