@@ -109,6 +109,27 @@ def traced(visit):
     return open_page
 
 
+def test_the_details_can_take_most_of_the_width(dozen):
+    def widths():
+        settle(dozen)
+        return [boxes(dozen, own)[0]["width"] for own in ("#chart", "#details")]
+
+    before = widths()
+    dozen.click("#widen")
+    chart, details = widths()
+    assert (before[1], details) == (400, pytest.approx(1.5 * chart, abs=1))
+    dozen.click("#widen")
+    assert widths() == before
+
+
+@pytest.mark.parametrize("width", [400, 1400])
+def test_the_table_cuts_no_name_short(visit, imported, width):
+    page = visit("report", imported([{"name": "Long" * 12 + ":1176"}]))
+    page.set_viewport_size({"width": width, "height": 800})
+    [cell], [name] = boxes(page, f"{ROWS} td:first-child"), boxes(page, f"{ROWS} button")
+    assert cell["left"] < name["left"] < name["right"] <= cell["right"] < width / 2
+
+
 def test_a_point_shows_its_source_counts_and_advice(visit, command, root):
     command("analyze", root / "examples/tour.c", "--preset", "quick", "-o", "tour.json")
     kernels = json.loads(Path("tour.json").read_text())["kernels"]

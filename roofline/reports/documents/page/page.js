@@ -196,6 +196,9 @@ function addControls() {
   find("#zoom-in").onclick = () => chart.zoom(1.5);
   find("#zoom-out").onclick = () => chart.zoom(1 / 1.5);
   find("#zoom-reset").onclick = () => chart.fit();
+  find("#widen").onclick = () => {
+    find("#widen").ariaPressed = find("#top").classList.toggle("wide");
+  };
   find("#more").onclick = () => {
     state.rows *= 2;
     drawTable();
@@ -223,7 +226,7 @@ for (const name of ["changes", "ranks", "transfers"].filter((own) => data[own]))
   find(`#${name} .scrolls`).append(tableOf(data[name]));
 }
 if (!data.columns) {
-  for (const selector of ["#kernels", "#details", "#name-label"]) find(selector).hidden = true;
+  for (const selector of ["#kernels", "#details", "#name-label", "#widen"]) find(selector).hidden = true;
   find("#top").className = "alone";
   find("#figures").open = true;
 }
