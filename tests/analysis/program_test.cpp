@@ -36,7 +36,7 @@ TEST(Pipeline, AnFp32KernelRunsNoFp64ProbeAndASecondAnalysisRunsNone) {
   EXPECT_THAT(sandbox.target->measured, Each(Not(HasSubstr("fp64"))));
   EXPECT_THAT(sandbox.target->measured, Each(Not(HasSubstr("-t2"))));
   // A level's line is the fastest of all its patterns, in every report.
-  EXPECT_THAT(sandbox.target->measured, Contains(::testing::StartsWith("dram-")).Times(5));
+  EXPECT_THAT(sandbox.target->measured, Contains(::testing::StartsWith("dram-")).Times(8));
   EXPECT_THAT(sandbox.target->measured, Contains(::testing::StartsWith("fp32-")).Times(1));
   EXPECT_THAT(sandbox.notes, Contains(HasSubstr("running the program again")));
 
