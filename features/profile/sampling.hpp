@@ -3,6 +3,7 @@
 
 #include "features/profile/counted_run.hpp"
 #include "features/profile/part.hpp"
+#include "roofline/model/machine.hpp"
 #include "system/process.hpp"
 
 namespace roofline::profile {

@@ -1,6 +1,6 @@
 # It needs no part of the CUDA toolkit to build: the driver is loaded at run time, and compiles PTX.
 add_folder_library(cuda . EXCLUDE "^(hook|self_check)/" USES
-  roofline_backend roofline_imports roofline_ptx ${CMAKE_DL_LIBS})
+  roofline_host roofline_imports roofline_ptx ${CMAKE_DL_LIBS})
 add_wrapper_links(nvcc)
 
 # The hook goes into users' programs, so it brings its own C++ library and shows none of it.
