@@ -56,7 +56,9 @@ std::set<fs::path> files_in(const fs::path& folder) {
 int rank_of_file(const fs::path& file) {
   const std::string name = file.filename();
   int rank = -1;
-  std::from_chars(name.data() + name.find('-') + 1, name.data() + name.size(), rank);
+  if (const std::size_t dash = name.find('-'); dash != std::string::npos) {
+    std::from_chars(name.data() + dash + 1, name.data() + name.size(), rank);
+  }
   return rank;
 }
 

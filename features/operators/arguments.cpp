@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <tuple>
 
 #include "roofline/text/parse.hpp"
@@ -47,7 +48,13 @@ const ElementType* element_type(std::string_view spelling) {
   return found != kElementTypes.end() ? found : nullptr;
 }
 
-const ElementType* element_type(int code) {
+std::int64_t as_integer(double number) {
+  constexpr double kLargest = 0x1p62;
+  return std::abs(number) <= kLargest ? static_cast<std::int64_t>(number)
+                                      : throw Unknown{"a size in the trace is out of range"};
+}
+
+const ElementType* element_type(std::int64_t code) {
   const auto* found = std::ranges::find(kElementTypes, code, &ElementType::code);
   return found != kElementTypes.end() ? found : nullptr;
 }

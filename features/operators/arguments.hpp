@@ -21,7 +21,10 @@ struct ElementType {
 
 /// Each is null for a type that is not in the table.
 const ElementType* element_type(std::string_view spelling);
-const ElementType* element_type(int code);
+const ElementType* element_type(std::int64_t code);
+
+/// A size or an index from a trace, which may be damaged. Throws `Unknown` if it is out of range.
+std::int64_t as_integer(double number);
 
 /// A call that its formula cannot judge. The reason is the same for all calls of its kind.
 struct Unknown {

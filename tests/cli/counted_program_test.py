@@ -1,6 +1,7 @@
 """A program built by roofline's compiler runs as it would alone, and lost counts are unknown."""
 
 import json
+import os
 import resource
 import subprocess
 from pathlib import Path
@@ -137,6 +138,8 @@ def test_a_thread_that_finds_no_address_left_runs_uncounted(compiled, profiled):
 
 @pytest.mark.parametrize("limit", ["--fsize=1000000", "--as=500000000", "--nofile=32"])
 def test_it_is_counted_under_a_limit_and_after_closing_its_files(compiled, profiled, limit):
+    if limit.startswith("--as") and "ROOFLINE_ASAN_RUNTIME" in os.environ:
+        pytest.skip("AddressSanitizer reserves terabytes of addresses")
     compiled(
         WORK
         + """

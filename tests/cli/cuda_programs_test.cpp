@@ -138,7 +138,7 @@ TEST_F(CudaPrograms, HostLoopsOfAnotherCompilerAreFoundBetweenTheLaunches) {
   sandbox.write("a.cu", R"(__global__ void nothing() {}
     float values[4096];
     __attribute__((noinline)) void relax() {
-      for (int pass = 0; pass < 200000; ++pass) {
+      for (int pass = 0; pass < 1000000; ++pass) {
         for (float& value : values) value = value * 0.5F + 1;
         asm volatile("" ::: "memory");
       }
@@ -149,7 +149,7 @@ TEST_F(CudaPrograms, HostLoopsOfAnotherCompilerAreFoundBetweenTheLaunches) {
   const Json result = Json::parse(run("roofline run --format json -- ./app").out);
   EXPECT_EQ(result["kernels"].at(0)["calls"], 2);
   EXPECT_EQ(result.at("other_devices").at(0)["kernels"].at(0)["name"], "relax");
-  EXPECT_NEAR(result["other_devices"][0]["kernels"][0]["ops"].value("fp32", 0.0) / (2 * 4096 * 2e5),
+  EXPECT_NEAR(result["other_devices"][0]["kernels"][0]["ops"].value("fp32", 0.0) / (2 * 4096 * 1e6),
               1, 0.2);
   EXPECT_FALSE(Json::parse(run("roofline run --target cuda --format json -- ./app").out)
                    .contains("other_devices"));

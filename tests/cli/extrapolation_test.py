@@ -1,6 +1,7 @@
 """A count of machine code is right within its stated error, or it is unknown."""
 
 # ruff: noqa: F811
+import os
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,9 @@ def test_more_threads_than_cpus(profile, threads, passes):
     )
 
 
+@pytest.mark.skipif(
+    "ROOFLINE_ASAN_RUNTIME" in os.environ, reason="sanitized, it cannot copy 20 kernels in time"
+)
 def test_each_kernel_of_a_flat_profile_has_its_count_and_traffic(profile):
     kernels, size, rounds = 20, 8192, 15_000
     loop = f"for (int i = 0; i < {size}; ++i) a[i] = a[i] * 0.5 +"

@@ -141,7 +141,7 @@ def test_the_manual_has_each_limit(root):
     rows = re.findall(r'constexpr Limit k\w+\{(.*?), "(.*?)"', code)
     assert len(rows) == code.count("constexpr Limit")
     for most, what in rows:
-        assert re.sub(r".*<< (\d+)U", r"2^\1", most) + " " + what in manual
+        assert re.sub(r".*<< (\d+)U", r"2^\1", most) + " " + what.replace(",", "") in manual
 
 
 def test_a_large_result_that_is_cut_short_is_no_yaml(refusal):

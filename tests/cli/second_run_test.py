@@ -185,7 +185,7 @@ def test_code_of_other_compilers_gets_its_traffic_under_the_filter(analyze):
     subprocess.run(["gcc", "-O2", "-c", "sum.c"], check=True)
     analyze(
         """double sum(const double*, long); scale(N);
-        for (int i = 0; i < 5000; ++i) a[0] = sum(a, N) * 0; append("log");""",
+        for (int i = 0; i < 20000; ++i) a[0] = sum(a, N) * 0; append("log");""",
         flags=["sum.o"],
     )
     [kernel] = (k for k in json.loads(Path("r.json").read_text())["kernels"] if k["name"] == "sum")

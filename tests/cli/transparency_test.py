@@ -90,7 +90,7 @@ def test_code_that_is_read_is_left_as_it_is(profile, reader, flags):
 
 
 def test_a_build_for_gprof_is_counted(profile):
-    Path("a.c").write_text('#include "heat.h"\nint main() { return known_work(100000) != 0; }')
+    Path("a.c").write_text('#include "heat.h"\nint main() { return known_work(500000) != 0; }')
     shell(f"gcc -O2 -pg -I{PROGRAMS} a.c")
     assert "its own code" not in (profile("./a.out")["kernels"][0].get("unknown_because") or "")
 

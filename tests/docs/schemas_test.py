@@ -127,7 +127,10 @@ def test_a_model(written, monkeypatch):
 
 
 def test_run(written):
-    subprocess.check_call(["cc", "-O2", ROOT / "examples/sparse_product.c"])
+    # Long enough to get its counted copy on a busy machine.
+    source = (ROOT / "examples/sparse_product.c").read_text()
+    Path("a.c").write_text(source.replace("kPasses = 30", "kPasses = 200"))
+    subprocess.check_call(["cc", "-O2", "a.c"])
     result = written("run", "--machine", VERSION_1 / "machine.yaml", "--", "./a.out")
     assert any("counted_share" in kernel for kernel in result["kernels"])
 

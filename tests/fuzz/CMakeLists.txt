@@ -27,4 +27,7 @@ if(ROOFLINE_SANITIZED)
                APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
   target_compile_options(roofline_imports PRIVATE -fsanitize=fuzzer-no-link)
   target_compile_options(roofline_operators PRIVATE -fsanitize=fuzzer-no-link)
+  # RapidJSON compares an offset from its empty stack's null pointer before it allocates.
+  set_property(SOURCE ${PROJECT_SOURCE_DIR}/features/imports/torch/trace_reader.cpp
+               TARGET_DIRECTORY roofline_imports APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
 endif()

@@ -36,9 +36,11 @@ Kernel blank_of(const Stray& stray) {
                    .bytes = {{Level::l1, *bytes}},
                    .traffic_origin = Origin::declared,
                    .source = WorkSource::copy};
-    kernel.op = {.family = Family::copy,
-                 .tensors = {{"uint8", {static_cast<std::int64_t>(bytes->written)}}},
-                 .footprint = bytes->total()};
+    kernel.op = {
+        .family = Family::copy,
+        .tensors = {{"uint8",
+                     {static_cast<std::int64_t>(std::clamp(bytes->written, 0.0, 0x1p62))}}},
+        .footprint = bytes->total()};
   }
   return kernel;
 }

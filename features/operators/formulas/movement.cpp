@@ -41,16 +41,14 @@ OperatorWork embedding(const Call& call) {
 /// (table, dimension, indices).
 OperatorWork index_select(const Call& call) {
   const Tensor& table = call.tensor(0);
-  const double slice = table.elements() / table.dim(static_cast<std::int64_t>(call.number(1, 0)));
+  const double slice = table.elements() / table.dim(as_integer(call.number(1, 0)));
   return picking(table, call.tensor(2), call.tensor(2).elements() * slice);
 }
 
 /// (gradient, indices, rows): it returns the whole table.
 OperatorWork embedding_backward(const Call& call) {
   const Tensor& gradient = call.tensor(0);
-  const Tensor table{
-      gradient.type,
-      {static_cast<std::int64_t>(call.number(2, 0)), static_cast<std::int64_t>(gradient.dim(-1))}};
+  const Tensor table{gradient.type, {as_integer(call.number(2, 0)), as_integer(gradient.dim(-1))}};
   return reads_and_writes(call, 2, table, gradient.elements());
 }
 

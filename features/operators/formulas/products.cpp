@@ -13,7 +13,7 @@ namespace {
 std::int64_t contiguous_size(const Tensor& matrix) {
   const bool is_transposed = matrix.strides.size() == matrix.dims.size() &&
                              matrix.dims.size() >= 2 && matrix.strides.back() != 1;
-  return static_cast<std::int64_t>(matrix.dim(is_transposed ? -2 : -1));
+  return as_integer(matrix.dim(is_transposed ? -2 : -1));
 }
 
 /// Of the arguments `first` and `first + 1`, each a vector, a matrix or a batch of them.
@@ -32,13 +32,12 @@ OperatorWork matrix_product(const Call& call, std::size_t first, const ElementTy
           .written = elements * result.itemsize(),
           .result_elements = elements,
           .has_out = call.out(first + 2) != nullptr,
-          .aligned_sizes = {contiguous_size(left), contiguous_size(right),
-                            static_cast<std::int64_t>(columns)}};
+          .aligned_sizes = {contiguous_size(left), contiguous_size(right), as_integer(columns)}};
 }
 
 /// The type that an argument names by its code. Null for None.
 const ElementType* type_at(const Call& call, std::size_t index) {
-  return call.has_numbers ? element_type(static_cast<int>(call.number(index, -1))) : nullptr;
+  return call.has_numbers ? element_type(as_integer(call.number(index, -1))) : nullptr;
 }
 
 OperatorWork plain_product(const Call& call) {
@@ -101,8 +100,7 @@ OperatorWork convolution_forward(const Call& call, const ConvolutionLayout& at) 
   const bool is_transposed = at.transposed != 0 && call.number(at.transposed, 0) != 0;
   const double channels =
       is_transposed ? weight.dim(1) * call.number(at.transposed + 2, 1) : weight.dim(0);
-  Tensor output{input.type,
-                {static_cast<std::int64_t>(input.dim(0)), static_cast<std::int64_t>(channels)}};
+  Tensor output{input.type, {as_integer(input.dim(0)), as_integer(channels)}};
   double share_read = 1;  // A stride that is longer than the window skips elements.
   for (std::int64_t axis = 0; axis + 2 < std::ssize(weight.dims); ++axis) {
     const double stride = std::max(1.0, call.number(at.stride, 1, axis));
@@ -113,13 +111,13 @@ OperatorWork convolution_forward(const Call& call, const ConvolutionLayout& at) 
     const double size = is_transposed
                             ? (last * stride) + reach + call.number(at.transposed + 1, 0, axis)
                             : std::floor((last - reach) / stride);
-    output.dims.push_back(static_cast<std::int64_t>(size) + 1);
+    output.dims.push_back(as_integer(size) + 1);
   }
   OperatorWork work = reads_and_writes(call, 3, output);
   work.read -= (1 - share_read) * input.bytes();
   work.updated = 0;
   work.product_ops = convolution_ops(is_transposed ? input : output, weight);
-  work.aligned_sizes = {weight.dims.at(0), static_cast<std::int64_t>(weight.dim(1))};
+  work.aligned_sizes = {weight.dims.at(0), as_integer(weight.dim(1))};
   work.variant = variant_of(call, at, is_transposed);
   return work;
 }
@@ -142,7 +140,7 @@ OperatorWork convolution_backward(const Call& call) {
           .written = (of_input * input.dense_bytes()) + (of_weight * weight.dense_bytes()) +
                      (of_bias * gradient.dim(1) * weight.itemsize()),
           .result_elements = input.elements(),
-          .aligned_sizes = {weight.dims.at(0), static_cast<std::int64_t>(weight.dim(1))},
+          .aligned_sizes = {weight.dims.at(0), as_integer(weight.dim(1))},
           .variant = variant_of(call, kAt, is_transposed)};
 }
 

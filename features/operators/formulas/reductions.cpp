@@ -15,7 +15,7 @@ Tensor reduced(const Call& call, std::size_t index) {
     return {result.type};
   }
   for (const double axis : axes) {
-    const auto position = static_cast<std::int64_t>(axis);
+    const auto position = as_integer(axis);
     if (result.dim(position) != 1) {
       result.dims[position + (position < 0 ? std::ssize(result.dims) : 0)] = 1;
     }
@@ -62,9 +62,8 @@ OperatorWork extremum(const Call& call) {
 /// (input, k, dimension).
 OperatorWork top_k(const Call& call) {
   const Tensor& input = call.tensor(0);
-  const double elements = input.elements() /
-                          input.dim(static_cast<std::int64_t>(call.number(2, -1))) *
-                          call.number(1, 1);
+  const double elements =
+      input.elements() / input.dim(as_integer(call.number(2, -1))) * call.number(1, 1);
   return {.read = input.bytes(), .written = elements * (input.itemsize() + 8)};
 }
 
@@ -169,7 +168,7 @@ OperatorWork pool(const Call& call) {
     double last = call.number(is_maximum ? 5 : 4, 0) != 0 ? std::ceil(exact) : std::floor(exact);
     // No window starts in the padding at the end.
     last -= last * stride >= length + padding ? 1 : 0;
-    output.dims[output.dims.size() + axis - axes] = static_cast<std::int64_t>(last) + 1;
+    output.dims[output.dims.size() + axis - axes] = as_integer(last) + 1;
     window *= size;
   }
   OperatorWork work = reads_and_writes(call, 1, output, window * output.elements());
@@ -186,8 +185,7 @@ Formula resizing(std::string_view names, std::size_t sizes_at, double more_bytes
               throw Unknown{"its size is in the operator that it calls"};
             }
             Tensor output{input.type, input.dims};
-            std::ranges::transform(sizes, output.dims.end() - std::ssize(sizes),
-                                   [](double size) { return static_cast<std::int64_t>(size); });
+            std::ranges::transform(sizes, output.dims.end() - std::ssize(sizes), as_integer);
             OperatorWork work = reads_and_writes(call, 1, output, input.elements());
             work.written += more_bytes * output.elements();
             if (call.name.find("nearest") != std::string::npos && sizes_at == 1) {

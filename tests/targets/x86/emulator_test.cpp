@@ -84,7 +84,7 @@ int count_in(const std::string& code, std::string_view mnemonic) {
 
 TEST(Emulator, RandomCodeEndsAsOnTheCpuAndItsProbesRun) {
   int with_probes = 0;
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
     SCOPED_TRACE(seed);
     RandomCode code(seed);
     const MachineState before = code.random_state();
@@ -121,7 +121,7 @@ TEST(Emulator, RandomCodeEndsAsOnTheCpuAndItsProbesRun) {
       ++with_probes;
     }
   }
-  EXPECT_GE(with_probes, 5);
+  EXPECT_GE(with_probes, 15);
 }
 
 TEST(Emulator, TheMathLibraryGivesItsOwnResults) {
