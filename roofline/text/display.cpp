@@ -31,6 +31,10 @@ std::string three_digits(double value) {
   if (value == 0) {
     return "0";
   }
+  // A quotient of a saved result's figures can overflow.
+  if (!std::isfinite(value)) {
+    return "?";
+  }
   // 0.9995 is where three digits round up to the next power of ten.
   const int magnitude = static_cast<int>(std::floor(std::log10(std::abs(value) / 0.9995)));
   if (magnitude < -3 || magnitude > 5) {
@@ -44,7 +48,7 @@ std::string with_prefix(double value, std::string_view unit) {
   constexpr int kNone = 3;
   // People count long times in seconds, and slow rates without "milli".
   const bool is_time = unit == "s";
-  int step = value > 0 ? static_cast<int>(std::floor(std::log10(value / 0.9995) / 3)) : 0;
+  int step = value > 0 && std::isfinite(value) ? static_cast<int>(std::floor(std::log10(value / 0.9995) / 3)) : 0;
   step = is_time ? std::clamp(step, -kNone, 0) : std::clamp(step, 0, 5);
   return fmt::format("{} {}{}", three_digits(value / std::pow(1e3, step)),
                      kPrefixes.at(step + kNone), unit);
