@@ -60,7 +60,9 @@ std::optional<Failure> apply_gate(const Comparison& comparison, bool allows_inco
                                    100 * comparison.tolerance));
   }
   if (comparison.after.program.partial || comparison.after.program.exit_status != 0) {
-    return missed_gate("the new result is of a program that failed or stopped early");
+    const std::optional<std::string>& partial = comparison.after.program.partial;
+    return missed_gate(partial ? "the new result is partial: " + *partial
+                               : "the new result is of a program that failed");
   }
   if (std::ranges::none_of(comparison.differences,
                            [](const Difference& own) { return own.ratio && own.after; })) {

@@ -237,9 +237,10 @@ Machine obtain(const std::string& target_name, const Target& target, std::span<c
   }
   if (!disturbed.empty()) {
     observer.warning(
-        {fmt::format("other work disturbed the measurement of {}{}, which may be too low",
-                     disturbed.front(),
-                     disturbed.size() > 1 ? fmt::format(" and {} more", disturbed.size() - 1) : ""),
+        {fmt::format(
+             "other work disturbed the measurement of {}{}, whose cached figure may be too low",
+             disturbed.front(),
+             disturbed.size() > 1 ? fmt::format(" and {} more", disturbed.size() - 1) : ""),
          Remedy::measure_again});
   }
   return machine;

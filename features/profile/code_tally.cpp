@@ -190,7 +190,8 @@ void CodeTally::extrapolate(KernelId id, std::size_t cpus, double untraced_share
   const double error = own.in_copy > 0 && all > 0 ? error_of(own) / all : 1;
   Workload work;
   if (error > kMostError) {
-    work.unknown_because = "not counted, since too much of it ran before its copy was ready";
+    work.unknown_because =
+        "not counted, since it was too brief: counting starts only once it is hot";
     kernel.calls.reset();
   } else {
     work.bytes.try_emplace(Level::l1);

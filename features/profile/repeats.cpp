@@ -25,6 +25,19 @@ T median_of(std::vector<T*> versions, const KernelIn& kernel_in) {
   return median;
 }
 
+/// A kernel is likeliest to go uncounted in its quickest runs, and a comparison needs those most.
+void add_uncounted_runs(const std::vector<Kernel*>& uncounted, Timing& time) {
+  for (const Kernel* own : uncounted) {
+    if (!too_short(time) && !too_short(own->time)) {
+      if (time.runs.empty()) {
+        time.runs = {time.seconds};
+      }
+      time.runs.insert(std::ranges::upper_bound(time.runs, own->time.seconds), own->time.seconds);
+      time.spread = (time.runs.back() - time.runs.front()) / time.seconds;
+    }
+  }
+}
+
 }  // namespace
 
 CountedRun median_of(std::vector<CountedRun> runs) {
@@ -44,10 +57,13 @@ CountedRun median_of(std::vector<CountedRun> runs) {
   for (auto& [id, versions] : kernels) {
     // Machine code may have been found too late in some runs.
     const auto is_unknown = [](const Kernel* own) { return !own->work.unknown_because.empty(); };
+    std::vector<Kernel*> uncounted;
     if (!std::ranges::all_of(versions, is_unknown)) {
+      std::ranges::copy_if(versions, std::back_inserter(uncounted), is_unknown);
       std::erase_if(versions, is_unknown);
     }
     median.kernels[id] = median_of(versions, [](Kernel& kernel) -> Kernel& { return kernel; });
+    add_uncounted_runs(uncounted, median.kernels[id].time);
   }
   median.regions.clear();
   for (const auto& [path, versions] : regions) {

@@ -163,8 +163,11 @@ MaybeStep coalesce(const Case& it) {
   // L1's term holds only the bytes that are used, so in a projection the loss comes on top.
   return it.placement.efficiency
              ? it.step(Change::coalesce, evidence, 1 / use, it.least())
-             : step_of(Change::coalesce, evidence + ", which its least time leaves out",
-                       it.seconds / use, 1 / use, usual_gain(1 / use));
+             : step_of(
+                   Change::coalesce,
+                   fmt::format("{}, which its least time leaves out; with that it takes about {}",
+                               evidence, with_prefix(it.seconds / use, "s")),
+                   it.seconds / use, 1 / use, usual_gain(1 / use));
 }
 
 /// It is expected to get halfway to sequential accesses, as a ratio.

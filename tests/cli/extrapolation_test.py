@@ -11,7 +11,7 @@ from patching import named, profile, shell  # noqa: F401
 def is_known(kernel, ops):
     """A busy machine may leave a count unknown, but never wrong."""
     if kernel["ops"] is None:
-        assert "before its copy was ready" in kernel["unknown_because"]
+        assert "counting starts only once it is hot" in kernel["unknown_because"]
         return False
     error = kernel.get("extrapolation_error", 0)
     assert error <= 0.05

@@ -24,7 +24,7 @@ def profile(build, machine):
         # On a busy machine a brief kernel may be over before it has its copy.
         for _ in range(4):
             done = subprocess.run([*under, *words, "--", *program], capture_output=True, text=True)
-            if "before its copy was ready" not in " ".join(done.stdout.split()):
+            if "counting starts only once it is hot" not in " ".join(done.stdout.split()):
                 break
         alone = subprocess.run(program, capture_output=True, text=True) if compares else None
         status = alone.returncode if alone else 0

@@ -327,7 +327,7 @@ TEST(CodeTally, ACountWithALargeErrorIsUnknown) {
         Stay{{.address = 2, .cpu_seconds = 1, .unseen_seconds = 0.9}, 20}}) {
     const Kernel missed = extrapolated({before, {kInCopy, 100}});
     EXPECT_THAT(missed.work.operations, IsEmpty());
-    EXPECT_THAT(missed.work.unknown_because, HasSubstr("before its copy was ready"));
+    EXPECT_THAT(missed.work.unknown_because, HasSubstr("counting starts only once it is hot"));
   }
 }
 

@@ -45,6 +45,20 @@ TEST(Repeats, TheMedianIsOfTheTimeForEachUnitOfWork) {
   EXPECT_EQ(median.kernels.at(2).time.spread, std::nullopt);
 }
 
+TEST(Repeats, RunsInWhichAKernelWasNotCountedStillGiveTheirTimes) {
+  std::vector<profile::CountedRun> runs = {{.kernels = {{1, timed_kernel(100, 4)}}}};
+  for (const double seconds : {1, 5, 2}) {
+    Kernel missed = timed_kernel(0, seconds);
+    missed.work.unknown_because = "too brief";
+    runs.push_back({.kernels = {{1, missed}}});
+  }
+  const Kernel kernel = profile::median_of(runs).kernels.at(1);
+  EXPECT_EQ(total_ops(kernel.work), 100);
+  EXPECT_EQ(kernel.time.seconds, 4);
+  EXPECT_EQ(kernel.time.runs, (std::vector<double>{1, 2, 4, 5}));
+  EXPECT_EQ(kernel.time.spread, 1);
+}
+
 TEST(Groups, HaveTrafficOnlyIfNearlyAllTheirMembersDo) {
   std::vector<Kernel> kernels = {timed_kernel(10, 1), timed_kernel(20, 2)};
   kernels[0].work.bytes = {{Level::l1, {1000, 0}}, {Level::dram, {500, 0}}};
