@@ -48,7 +48,9 @@ std::string with_prefix(double value, std::string_view unit) {
   constexpr int kNone = 3;
   // People count long times in seconds, and slow rates without "milli".
   const bool is_time = unit == "s";
-  int step = value > 0 && std::isfinite(value) ? static_cast<int>(std::floor(std::log10(value / 0.9995) / 3)) : 0;
+  int step = value > 0 && std::isfinite(value)
+                 ? static_cast<int>(std::floor(std::log10(value / 0.9995) / 3))
+                 : 0;
   step = is_time ? std::clamp(step, -kNone, 0) : std::clamp(step, 0, 5);
   return fmt::format("{} {}{}", three_digits(value / std::pow(1e3, step)),
                      kPrefixes.at(step + kNone), unit);
