@@ -50,9 +50,9 @@ KERNEL double calls(double x, long passes) {
 
 KERNEL double writes_text(double x, char* text, long passes) {
   for (long i = 0; i < passes; ++i) {
-    memcpy(text, "hunter2hunter2!", 15);
+    memcpy(text, "hunter2hunter2!", 15);  // NOLINT(bugprone-not-null-terminated-result)
     __asm__ volatile("" : : "r"(text) : "memory");
-    memcpy(text + 16, "hunt", 4);
+    memcpy(text + 16, "hunt", 4);  // NOLINT(bugprone-not-null-terminated-result)
     x = divide_four_times(x, 3);
   }
   return x;
