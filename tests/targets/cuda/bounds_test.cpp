@@ -1,6 +1,6 @@
 // The models of a GPU's caches, banks and waves, against an H100 SXM with Nsight Compute 2025.3.
 //
-// `h100/bounds/record.cpp` made the launches. Nsight's files are cut down to a few columns, and
+// `h100/bounds/record.cu` made the launches. Nsight's files are cut down to a few columns, and
 // have each launch's label as its name. The launches named `new-` played no part in choosing the
 // models.
 #include "roofline/placement/launch_limits.hpp"

@@ -1,6 +1,6 @@
 // Makes the launches of launches.txt, for Nsight Compute or for their times.
 //
-//   nvcc -cubin -arch=sm_90a bounds.cu -o kernels.cubin && nvcc record.cpp -lcuda -o record
+//   nvcc -cubin -arch=sm_90a bounds.cu -o kernels.cubin && nvcc record.cu -lcuda -o record
 //   record times|cold|warm SECONDS < launches.txt
 #include <cuda.h>
 #include <cudaProfiler.h>
