@@ -119,16 +119,19 @@ def test_a_privileged_program_gets_its_privilege(build, machine, intrusions, gra
     with tempfile.TemporaryDirectory() as folder:
         for path in [shutil.which("cat"), intrusions, machine()]:
             shutil.copy(path, folder)
-        shell(f"chmod 777 {folder} && {grant} {folder}/cat")
+        # The checkout may be in a folder that is closed to other users, such as /root.
+        shutil.copytree(build / "lib/roofline", f"{folder}/lib/roofline")
+        Path(folder, "bin").mkdir()
+        roofline = shutil.copy(build / "bin/roofline", f"{folder}/bin")
+        shell(f"chmod -R a+rX {folder} && chmod 777 {folder} && {grant} {folder}/cat")
 
         def output(*words):
             nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
             return subprocess.run([*nobody, *words], cwd=folder, capture_output=True, text=True)
 
         program = ["./intrusions", "exec", "./cat", "/proc/self/status"]
-        roofline = build / "bin/roofline"
-        if shown not in output(*program).stdout or output(roofline, "--version").returncode != 0:
-            pytest.skip("this system grants no privilege, or hides the build from other users")
+        if shown not in output(*program).stdout:
+            pytest.skip("this system grants no privilege")
         assert shown in output(roofline, "run", "--machine", machine(), "--", *program).stdout
 
 
