@@ -11,6 +11,7 @@
 #include "cli/console.hpp"
 #include "roofline/formats/json.hpp"
 #include "system/interrupts.hpp"
+#include "system/signals/blocked_signals.hpp"
 
 namespace roofline::cli {
 namespace {
@@ -62,25 +63,6 @@ void say_last_words(int signal) {
   static_cast<void>(std::signal(signal, SIG_DFL));
   static_cast<void>(std::raise(signal));
 }
-
-/// Holds interrupts back while it exists, so that none cuts a document short.
-class HeldInterrupts {
- public:
-  HeldInterrupts() {
-    sigset_t held;
-    sigemptyset(&held);
-    for (const int signal : kInterruptSignals) {
-      sigaddset(&held, signal);
-    }
-    pthread_sigmask(SIG_BLOCK, &held, &before_);
-  }
-  HeldInterrupts(const HeldInterrupts&) = delete;
-  HeldInterrupts& operator=(const HeldInterrupts&) = delete;
-  ~HeldInterrupts() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 }  // namespace
 
@@ -146,7 +128,8 @@ void Answer::finish(std::optional<Failure> failure) {
   }
   const std::string text =
       with_keys(document_.empty() ? empty_error_document() : std::move(document_), keys);
-  const HeldInterrupts held;
+  // No interrupt may cut a document short.
+  const BlockedSignals blocked(kInterruptSignals);
   last_words->is_too_late = true;
   print(text);
 }

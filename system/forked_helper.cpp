@@ -12,6 +12,7 @@
 #include "roofline/files/files.hpp"
 #include "system/channel.hpp"
 #include "system/linux_calls.hpp"
+#include "system/signals/blocked_signals.hpp"
 
 namespace roofline {
 namespace {
@@ -30,10 +31,7 @@ struct Envelope {
 
 ForkedHelper::ForkedHelper(const char* name, const std::function<void()>& job) {
   auto [ours, theirs] = make_socket_pair(SOCK_SEQPACKET);
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const BlockedSignals blocked;
   id_ = fork();
   const int code = errno;
   if (id_ == 0) {
@@ -43,7 +41,6 @@ ForkedHelper::ForkedHelper(const char* name, const std::function<void()>& job) {
     job();
     _exit(0);
   }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   socket_ = id_ > 0 ? std::move(ours)
                     : throw Error("cannot start a child process: " + system_message(code));
 }

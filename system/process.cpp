@@ -19,6 +19,7 @@
 #include "roofline/files/files.hpp"
 #include "roofline/model/error_kinds.hpp"
 #include "roofline/model/lists.hpp"
+#include "system/signals/blocked_signals.hpp"
 
 namespace roofline {
 namespace {
@@ -91,13 +92,8 @@ std::vector<int> allowed_cpus() {
 }
 
 std::thread thread_without_signals(std::function<void()> task) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  std::thread thread(std::move(task));
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return thread;
+  const BlockedSignals blocked;
+  return std::thread(std::move(task));
 }
 
 std::vector<char*> pointers_to(std::vector<std::string>& texts) {

@@ -3,6 +3,7 @@
 // Only jumps, the stack and addresses are worked out here. All else runs on the CPU, in a stub,
 // so no table of what instructions do is needed.
 #include "targets/x86/limiters/emulator.hpp"
+#include "system/signals/blocked_signals.hpp"
 
 #include <pthread.h>
 
@@ -22,21 +23,6 @@ using machine_code::register_of;
 constexpr std::uint8_t kWordBytes = 8;
 // Of a trace, and of those that are kept for the next one. Each takes a kilobyte.
 constexpr std::size_t kMostSites = 8000;
-
-class BlockedSignals {
- public:
-  BlockedSignals() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before_);
-  }
-  BlockedSignals(const BlockedSignals&) = delete;
-  BlockedSignals& operator=(const BlockedSignals&) = delete;
-  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 std::span<std::uint8_t> bytes_of(std::uint64_t& word) {
   return {reinterpret_cast<std::uint8_t*>(&word), sizeof word};
