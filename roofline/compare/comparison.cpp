@@ -8,6 +8,7 @@
 #include "roofline/compare/matching.hpp"
 #include "roofline/compare/time_estimate.hpp"
 #include "roofline/model/lists.hpp"
+#include "roofline/placement/limiter.hpp"
 
 namespace roofline {
 namespace {
@@ -26,6 +27,21 @@ constexpr double kSameWork = 0.95;
 double least_seconds_on(const Kernel& kernel, const Result& result) {
   const Placement placement = place(kernel, result.machine, Roofs::saved);
   return placement.largest && placement.missing_roofs == 0 ? placement.largest->seconds : 0;
+}
+
+/// What stands for the time of a kernel that was not timed.
+struct ModelledTime {
+  double seconds = 0;        ///< 0 if a roof is missing.
+  bool is_expected = false;  ///< A limiter of its launch takes longer than its least time.
+};
+
+ModelledTime modelled_time(const Kernel& kernel, const Result& result) {
+  const Placement placement = place(kernel, result.machine, Roofs::saved);
+  if (!placement.largest || placement.missing_roofs > 0) {
+    return {};
+  }
+  return is_held_by_launch(placement) ? ModelledTime{placement.expected.front().seconds, true}
+                                      : ModelledTime{placement.largest->seconds};
 }
 
 /// The largest ratio within the tolerance, with room for rounding.
@@ -131,13 +147,13 @@ class ComparisonBuilder {
     return difference;
   }
 
-  /// Its time, however few samples it has. Of results that were not timed, its least time.
+  /// Its time, however few samples it has. Of results that were not timed, its modelled time.
   void add_to(TimeSum& sum, const Kernel* kernel, const Result& result) const {
     if (kernel == nullptr || kernel->time.is_nominal) {
       return;
     }
     if (!comparison.before.program.was_timed && !comparison.after.program.was_timed) {
-      sum.add({least_seconds_on(*kernel, result), 0});
+      sum.add({modelled_time(*kernel, result).seconds, 0});
     } else if (kernel->time.seconds > 0) {
       sum.add(estimate_of(kernel->time));
     }
@@ -246,10 +262,12 @@ class ComparisonBuilder {
     }
     if (matters && difference.old_seconds && difference.new_seconds) {
       add(difference, estimate_of(difference.before->time), estimate_of(difference.after->time));
-    } else if (const double was = matters ? least_seconds_on(*difference.before, before) : 0;
-               !before.program.was_timed && !after.program.was_timed && was > 0 && now > 0) {
-      difference.quantity = "least time";
-      add(difference, {was, 0}, {now, 0});
+    } else if (!before.program.was_timed && !after.program.was_timed && now > 0 &&
+               least_seconds_on(*difference.before, before) > 0) {
+      const ModelledTime was = modelled_time(*difference.before, before);
+      const ModelledTime is = modelled_time(*difference.after, after);
+      difference.quantity = was.is_expected || is.is_expected ? "expected time" : "least time";
+      add(difference, {was.seconds, 0}, {is.seconds, 0});
     } else {
       if (matters) {
         judge_by_samples(difference);

@@ -41,6 +41,7 @@ constexpr auto kHallmarks = std::to_array<Hallmark>({
     {"figure,dtype,unit,op,accumulator,instruction,level,", ",samples,disturbed\r\n"},
     {"### Roofline\n\nOne call of ", ""},
     {"### Roofline\n\nKernels on ", ""},
+    {"### Roofline\n\nKernels counted without running ", ""},
     {"### Roofline\n\n", " ran for "},
     {"### Roofline\n\n", ", imported as run on "},
     {"### Roofline comparison\n\nAt a tolerance of ", ""},

@@ -116,6 +116,7 @@ void add_kernel_rows(Table& table, const DeviceRows& device) {
       std::ranges::any_of(listed, [](const Listed& row) { return row.placement.threads > 1; });
   const bool is_launched = std::ranges::any_of(
       listed, [](const Listed& row) { return row.kernel.dispatch_seconds.has_value(); });
+  const bool is_timed = result.program.was_timed;
   const Column title{.title = "kernel", .least_width = 16, .wanted_width = 22};
   const double whole = whole_seconds(result);
   for (const auto& [mark, kernel, placement, index] : listed) {
@@ -127,10 +128,10 @@ void add_kernel_rows(Table& table, const DeviceRows& device) {
          {title, short_label(kernel)},
          {words("device", 0, 5), label, !label.empty()},
          {words("place", 1, 12), place_cell(kernel)},
-         {figures("share", 8), share_cell(share_of_run(kernel, whole))},
-         {figures("time", 9), time_cell(kernel.time)},
+         {figures("share", 8), share_cell(share_of_run(kernel, whole)), is_timed},
+         {figures("time", 9), time_cell(kernel.time), is_timed},
          {figures(result.program.runs > 1 ? "spread" : "error", 3), error_cell(kernel.time),
-          !is_launched},
+          is_timed && !is_launched},
          {figures("threads", 8), std::to_string(placement.threads), has_teams},
          {figures("imbalance", 5), share_cell(kernel.time.imbalance), has_teams},
          {figures("launches", 3), fmt::format("{:.0f}", launches), is_launched},
@@ -282,6 +283,8 @@ std::vector<std::string> heading_of(const Result& result, bool with_time_lines) 
     lines = {spec_heading(result)};
   } else if (!program.imported.empty()) {
     lines = {fmt::format("{}, imported as run on {}", program.imported, program.device)};
+  } else if (!program.was_timed && where.empty()) {
+    lines = {"Kernels counted without running them on a device"};
   } else if (program.seconds == 0) {
     lines = {"Kernels on " + (where.empty() ? "an unknown device" : where)};
   } else if (program.warm_up_calls > 0) {

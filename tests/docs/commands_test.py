@@ -145,6 +145,14 @@ def test_the_gpu_tutorial(follow):
     assert tiled["expected"]["seconds"] == pytest.approx(wavefronts * wavefront_seconds, rel=1e-3)
     assert tiled["min_seconds"] == padded["expected"]["seconds"] == pytest.approx(dram_seconds)
 
+    gate = ["roofline", "diff", "padded.json", "tiled.json", "--fail-above=10%", "--format=json"]
+    done = subprocess.run(gate, capture_output=True)
+    [row] = json.loads(done.stdout)["rows"]
+    assert (done.returncode, row["quantity"], row["verdict"]) == (1, "expected time", "slower")
+    assert row["ratio"] == pytest.approx(wavefronts * wavefront_seconds / dram_seconds, rel=1e-3)
+    both = subprocess.check_output(["roofline", "report", "padded.json", "tiled.json"], text=True)
+    assert "without running them" in both and "too short" not in both
+
     times = (ROOT / "tests/targets/cuda/h100/bounds/times.txt").read_text().splitlines()
     recorded = {label: float(seconds) for label, _, seconds in map(str.split, times)}
     labels = ["transpose-4096", "transpose_tiled-4096-32", "transpose_tiled-4096-33"]
