@@ -103,14 +103,14 @@ def test_a_column_walk_from_gcc_is_told_to_interchange(profile, program):
 def test_a_loop_owns_its_calls_of_the_math_library(profile, program, compiler):
     text = """APART void waves(void) {
           for (int i = 0; i < small; ++i) a[i] = 2 * sin(b[i] + i) + 1; }
-        int main() { for (int i = 0; i < 16000; ++i) { waves(); KEEP; } }"""
+        int main() { for (int i = 0; i < 4000; ++i) { waves(); KEEP; } }"""
     result = profile(program(text, compiler))
     kernel = loop_in(result, "waves")
-    assert kernel["math_calls"]["sin"] == pytest.approx(16000 << 14, rel=0.1)
+    assert kernel["math_calls"]["sin"] == pytest.approx(4000 << 14, rel=0.1)
     assert 0.5 < kernel["uncounted_seconds_by_symbol"]["sin"] / kernel["seconds"] < 1
     assert 0.85 < kernel["seconds"] / result["program"]["seconds"] < 1.01
     assert kernel["bound"] in ["l1", "l2"]
-    assert kernel["bytes"]["l2"] == pytest.approx(24 * 16000 << 14, rel=0.1)
+    assert kernel["bytes"]["l2"] == pytest.approx(24 * 4000 << 14, rel=0.1)
 
 
 def test_a_loop_owns_the_small_functions_that_it_calls(profile, program, compiler):

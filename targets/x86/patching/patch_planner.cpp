@@ -214,7 +214,8 @@ Verdict PatchPlanner::decide_for_windows(const Evidence& evidence, const CodeOri
       function.end - function.start > kMostBytes
           ? machine_code::loop_around(evidence.read, evidence.samples.back(), function)
           : graph_of(evidence, origin);
-  if (graph.blocks.empty()) {
+  if (graph.blocks.empty() ||
+      (evidence.is_likely_caller && !is_counted_already(graph, evidence.counted_kernels))) {
     return {Verdict::Kind::counted_already};
   }
   return {.kind = Verdict::Kind::copy_for_windows,

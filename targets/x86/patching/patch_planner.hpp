@@ -22,6 +22,7 @@ struct Evidence {
   std::optional<std::string> ban;  ///< Why nothing in the process may be copied.
   bool is_early = false;           ///< It is not hot yet.
   bool is_marked = false;          ///< Our compilers count it, and only trace windows need a copy.
+  bool is_likely_caller = false;   ///< Only a stack suggests that it is such code.
   int own_filters = 0;
   std::string device_libraries;
   /// Set as soon as a copy is likely, before the slow part.

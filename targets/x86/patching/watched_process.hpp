@@ -81,6 +81,7 @@ class WatchedProcess {
   void note(const Sighting& sighting);
   [[nodiscard]] Evidence evidence_of(pid_t thread, std::vector<Address> samples);
   void note_marked();
+  void note_marked_caller(std::span<const Address> places);
   void copy_stack_of(const TracedThread& thread, double seconds);
   void start_excerpt(const TracedThread& thread, const Registers& registers, std::uint64_t marker);
   Address place_of(const TracedThread& thread);
@@ -111,6 +112,7 @@ class WatchedProcess {
   std::list<PatchedProcess> patchings_;
   std::vector<Sighting> to_note_;     ///< That waits until their threads run again.
   std::vector<Address> marked_code_;  ///< Where threads were in code from our compilers.
+  std::set<Address> likely_callers_;  ///< Those of them that only a stack has suggested.
   /// Such code, until the next trace window gives it a copy.
   std::vector<std::shared_ptr<const machine_code::HotCode>> for_windows_;
   std::vector<Stack> stacks_;  ///< They are walked once their threads run again.

@@ -152,6 +152,10 @@ void WatchedProcess::walk_stacks() {
       spots_.identify(sample);
     }
     around_->tally->add(sample);
+    if ((sample.marker & abi::kIdMask) != 0 && profile::is_open(sample.marker) &&
+        around_->settings.has_windows()) {
+      note_marked_caller(places);
+    }
     if (is_at_own_pace) {
       note_addresses(thread, sample, places, has_faulted);
     }

@@ -28,8 +28,21 @@ void WatchedProcess::note_marked() {
   if (spots_.space().segment_at(address) != nullptr && may_be_attached()) {
     Evidence evidence = evidence_of(id_, {address});
     evidence.is_marked = true;
+    evidence.is_likely_caller = likely_callers_.contains(address);
     const auto is_promising = evidence.is_promising;
     trials_.push_back({nullptr, is_promising, around_->planner.consider(std::move(evidence))});
+  }
+}
+
+// Hardly any stop lands in a loop that spends its time in a library, but each stack leads to it.
+void WatchedProcess::note_marked_caller(std::span<const Address> places) {
+  constexpr std::size_t kMostCallers = 64;
+  const auto file_at = [&](Address place) { return spots_.space().segment_at(place)->inode; };
+  const auto caller = std::ranges::find_if(
+      places, [&](Address place) { return file_at(place) != file_at(places.front()); });
+  if (caller != places.end() && likely_callers_.size() < kMostCallers &&
+      likely_callers_.insert(*caller + 1).second) {
+    marked_code_.push_back(*caller + 1);
   }
 }
 
