@@ -30,6 +30,16 @@ std::uint64_t field_of_stat(const std::string& text, int number) {
   return value;
 }
 
+char state_in_stat(const std::string& text) {
+  const std::size_t name_end = text.rfind(") ");
+  const char state = name_end != std::string::npos ? text[name_end + 2] : 'X';
+  return state == 'Z' || state == 'X' ? '\0' : state;
+}
+
+std::string stat_of_thread(pid_t process, pid_t thread) {
+  return read_proc_file(process, fmt::format("task/{}/stat", thread));
+}
+
 }  // namespace
 
 std::string read_proc_file(pid_t id, std::string_view name) {
@@ -43,10 +53,15 @@ std::string read_proc_file(pid_t id, std::string_view name) {
 }
 
 char state_of_thread(pid_t process, pid_t thread) {
-  const std::string text = read_proc_file(process, fmt::format("task/{}/stat", thread));
-  const std::size_t name_end = text.rfind(") ");
-  const char state = name_end != std::string::npos ? text[name_end + 2] : 'X';
-  return state == 'Z' || state == 'X' ? '\0' : state;
+  return state_in_stat(stat_of_thread(process, thread));
+}
+
+std::optional<int> cpu_of_running(pid_t thread) {
+  constexpr int kProcessor = 39;
+  const std::string text = stat_of_thread(thread, thread);
+  return state_in_stat(text) == 'R'
+             ? std::optional(static_cast<int>(field_of_stat(text, kProcessor)))
+             : std::nullopt;
 }
 
 std::string status_field(pid_t id, std::string_view name) {
@@ -74,7 +89,7 @@ std::uint64_t stat_field(pid_t process, int number) {
 
 std::uint64_t minor_faults_of(pid_t process, pid_t thread) {
   constexpr int kMinorFaults = 10;
-  return field_of_stat(read_proc_file(process, fmt::format("task/{}/stat", thread)), kMinorFaults);
+  return field_of_stat(stat_of_thread(process, thread), kMinorFaults);
 }
 
 std::string name_of(pid_t process) {
@@ -88,8 +103,9 @@ std::optional<CpuUse> cpu_use_of(pid_t process, pid_t thread) {
   std::uint64_t slices = 0;
   std::istringstream(read_proc_file(process, fmt::format("task/{}/schedstat", thread))) >>
       nanoseconds >> waited >> slices;
-  return slices > 0 ? std::optional(CpuUse{static_cast<double>(nanoseconds) / 1e9, slices})
-                    : std::nullopt;
+  const CpuUse use{static_cast<double>(nanoseconds) / 1e9, slices,
+                   static_cast<double>(waited) / 1e9};
+  return slices > 0 ? std::optional(use) : std::nullopt;
 }
 
 std::optional<double> cpu_seconds_of(pid_t process) {

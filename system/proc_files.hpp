@@ -16,6 +16,9 @@ std::string read_proc_file(pid_t id, std::string_view name);
 /// The letter of its state: 'R' if it runs or wants to, and 0 if it is gone or a zombie.
 char state_of_thread(pid_t process, pid_t thread);
 
+/// The CPU on which it runs, or for which it waits. Nothing if it does neither.
+std::optional<int> cpu_of_running(pid_t thread);
+
 /// The value of a line of its "status", such as "TracerPid".
 std::string status_field(pid_t id, std::string_view name);
 /// The number that such a value starts with, or 0.
@@ -28,8 +31,9 @@ std::string program_of(pid_t process);
 std::string name_of(pid_t process);
 
 struct CpuUse {
-  double seconds = 0;        ///< While the thread runs, it lags by up to a tick.
-  std::uint64_t slices = 0;  ///< How often it was given a CPU.
+  double seconds = 0;         ///< While the thread runs, it lags by up to a tick.
+  std::uint64_t slices = 0;   ///< How often it was given a CPU.
+  double waited_seconds = 0;  ///< For a CPU, until it last got one.
 };
 /// Nothing also if the kernel keeps no such statistics.
 std::optional<CpuUse> cpu_use_of(pid_t process, pid_t thread);

@@ -50,6 +50,7 @@ roofline_tests(unit_tests quick
   features/cache_test.cpp
   features/call_tree_test.cpp
   features/code_inside_test.cpp
+  features/cpu_contention_test.cpp
   features/imports_test.cpp
   features/instruction_list_test.cpp
   features/limiters_test.cpp

@@ -44,6 +44,9 @@ class MachineCode {
   /// How many threads ran at the last sample. Nothing until some code is found to be hot.
   [[nodiscard]] virtual std::optional<std::size_t> threads_at_work() const = 0;
 
+  /// The threads that ran when each was last looked at.
+  [[nodiscard]] virtual std::vector<std::int32_t> running_ids() const = 0;
+
   /// Whether job control has stopped the program. A traced one's parent is not told of that.
   [[nodiscard]] virtual bool is_suspended() const = 0;
 

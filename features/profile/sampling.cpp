@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <bit>
 #include <random>
+#include <set>
 #include <thread>
 #include <utility>
 
+#include "features/profile/cpu_contention.hpp"
 #include "features/profile/precise_sleeps.hpp"
 #include "features/profile/trace_windows.hpp"
 
@@ -93,9 +95,10 @@ class RunSampler {
       if (sample % kSamplesBetweenChecks == 0) {
         harvest_.take_ended();
       }
+      check_contention();
       wait();
     }
-    CountedRun run{.seconds = elapsed_};
+    CountedRun run{.seconds = elapsed_, .cpu_wait_share = contention_.wait_share()};
     if (windows_) {
       run.views = windows_->finish();
       tallies_.delay = windows_->delay;
@@ -165,6 +168,7 @@ class RunSampler {
       for (const auto& [id, size] : std::exchange(stale_sizes_, {})) {
         tallies_.begun_before.insert(id);
       }
+      contention_ = {};
       elapsed_ = 0;
       previous_ = Clock::now();
       part_->note_start();
@@ -172,9 +176,38 @@ class RunSampler {
     return turn != Part::Turn::stop;
   }
 
+  /// In a trace window, it is roofline's own simulation that takes a CPU.
+  void check_contention() {
+    if (windows_ && windows_->is_tracing()) {
+      contention_.pause();
+      return;
+    }
+    if (previous_ < next_check_) {
+      return;
+    }
+    std::set<pid_t> ids;
+    for (const MarkedThread& thread : seen_.threads) {
+      ids.insert(thread.id);
+    }
+    if (machine_code_ != nullptr) {
+      std::ranges::copy(machine_code_->running_ids(), std::inserter(ids, ids.end()));
+    }
+    std::vector<CpuContention::RunningThread> running;
+    for (const pid_t id : ids) {
+      if (const std::optional<int> cpu = cpu_of_running(id)) {
+        running.push_back({id, cpu_use_of(id, id).value_or(CpuUse{}), *cpu == sched_getcpu()});
+      }
+    }
+    contention_.add_check(running);
+    // Reading a thread's files takes a hundredth of this.
+    constexpr auto kGapPerThread = std::chrono::milliseconds(2);
+    next_check_ = previous_ + (std::max<std::ptrdiff_t>(1, std::ssize(ids)) * kGapPerThread);
+  }
+
   void wait() {
     const auto at_work = machine_code_ != nullptr ? machine_code_->threads_at_work() : std::nullopt;
-    const bool is_free = std::max(seen_.markers.size(), at_work.value_or(0)) < cpus_;
+    const bool is_free = std::max(seen_.markers.size(), at_work.value_or(0)) < cpus_ &&
+                         !contention_.is_sampler_in_the_way();
     // Hot machine code keeps the full rate for longer, so that a small kernel is timed to some 7%.
     // Uneven gaps keep the samples from falling into step with the program's own rhythm.
     const double gap =
@@ -200,6 +233,8 @@ class RunSampler {
   Tallies tallies_;
   std::optional<TraceWindows> windows_;
   Sighting seen_;
+  CpuContention contention_;
+  Clock::time_point next_check_;  ///< Of the contention.
   Clock::time_point previous_;
   double held_seconds_ = 0;
   double elapsed_ = 0;  ///< Since the start of the profile.

@@ -24,6 +24,8 @@ class TraceWindows {
   /// As `MachineCode::serve`. Unless `may_trace`, it keeps windows closed.
   double serve(double seconds, bool may_trace);
 
+  [[nodiscard]] bool is_tracing() const { return window_ != nullptr; }
+
   /// Forgets what it has seen. It comes before the counts are forgotten.
   void restart();
 

@@ -170,6 +170,8 @@ class HostCollector final : public Collector {
 
   void warn_of_doubts() const {
     constexpr double kNotableSteal = 0.1;
+    // On busy CPUs, roofline's own sampling causes up to half of this.
+    constexpr double kNotableWait = 0.15;
     constexpr double kNotableMarkerShare = 0.05;
     std::ranges::for_each(last_.counts.warnings, observer_.warning);
     if (last_.run.stolen_share > kNotableSteal) {
@@ -177,6 +179,12 @@ class HostCollector final : public Collector {
           fmt::format("the host withheld {:.0f}% of this virtual machine's CPU time during the "
                       "run, so times may be too long",
                       100 * last_.run.stolen_share));
+    }
+    if (last_.counts.cpu_wait_share > kNotableWait) {
+      observer_.warning(
+          fmt::format("the program's threads waited for a CPU for {:.0f}% of their time, which "
+                      "lengthens its kernels' times; stop other programs, or use fewer threads",
+                      100 * last_.counts.cpu_wait_share));
     }
     std::vector<const Region*> brief;
     for (const auto& [region, bytes] : last_.counts.regions) {

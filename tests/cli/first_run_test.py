@@ -2,6 +2,7 @@
 
 # ruff: noqa: F811
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -193,3 +194,17 @@ def test_the_clock_marks_the_part_that_matters(profile, program, compiler):
     ] == pytest.approx(2 << 19, rel=0.05)
     [warning] = profile(binary, options=["--after", "60"], compares=False)["warnings"]
     assert "over before the time of --after" in warning
+
+
+def test_threads_that_wait_for_a_cpu_are_reported(profile, program, compiler):
+    text = """#include <pthread.h>
+        void* work(void* none) { for (int i = 0; i < 20000; ++i) triad(small); return none; }
+        int main() {
+        pthread_t threads[4];
+        for (int i = 0; i < 4; ++i) pthread_create(threads + i, 0, work, 0);
+        for (int i = 0; i < 4; ++i) pthread_join(threads[i], 0); }"""
+    binary = program(text, compiler, "-pthread")
+    warnings = profile(binary, options=["--threads=1", "--traffic=off"])["warnings"]
+    [percent] = re.findall(r"waited for a CPU for (\d+)%", " ".join(warnings))
+    # Three of the four wait at any moment, and other programs can only add to that.
+    assert 70 <= int(percent) < 95

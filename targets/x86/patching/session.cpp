@@ -111,6 +111,14 @@ class Session : public profile::MachineCode, TraceListener {
     return around_.kernels.empty() ? std::nullopt : std::optional(running_threads());
   }
 
+  [[nodiscard]] std::vector<std::int32_t> running_ids() const override {
+    std::vector<std::int32_t> ids;
+    for (const auto& [id, watched] : processes_) {
+      std::ranges::copy(watched.process->running_ids(), std::back_inserter(ids));
+    }
+    return ids;
+  }
+
   [[nodiscard]] bool is_suspended() const override {
     return tracer_ && tracer_->is_suspended(child_);
   }

@@ -308,6 +308,16 @@ void ThreadSampler::look(std::map<pid_t, profile::MarkedThread>& markers,
   }
 }
 
+std::vector<pid_t> ThreadSampler::running_ids() const {
+  std::vector<pid_t> ids;
+  for (const auto& [id, thread] : threads_) {
+    if (thread.is_running) {
+      ids.push_back(id);
+    }
+  }
+  return ids;
+}
+
 void ThreadSampler::resolve(pid_t id, std::optional<CodeSample> sample) {
   Thread& thread = threads_[id];
   const std::vector<profile::CodeTally::Ticket> tickets = std::exchange(thread.tickets, {});

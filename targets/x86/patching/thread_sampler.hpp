@@ -42,6 +42,8 @@ class ThreadSampler {
   [[nodiscard]] std::size_t thread_count() const { return threads_.size(); }
   /// At the last look.
   [[nodiscard]] std::size_t running_threads() const { return running_; }
+  /// As `MachineCode::running_ids`.
+  [[nodiscard]] std::vector<pid_t> running_ids() const;
   /// Whether it was stopped to find the code of a kernel from our compilers. It says so once.
   bool take_search(pid_t id, bool is_in_callee);
   /// If its stack is due: the time since its last one.

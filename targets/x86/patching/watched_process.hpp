@@ -18,6 +18,7 @@ class WatchedProcess {
   /// Adds a sample of each thread, and takes those threads out of `markers`.
   void look(std::map<pid_t, profile::MarkedThread>& markers);
   [[nodiscard]] std::size_t running_threads() const { return sampler_.running_threads(); }
+  [[nodiscard]] std::vector<pid_t> running_ids() const { return sampler_.running_ids(); }
 
   /// Hands code that has become hot to the planner, and takes the verdicts that are ready.
   void plan();
