@@ -10,8 +10,8 @@
 
 #include "cli/console.hpp"
 #include "roofline/formats/json.hpp"
+#include "system/blocked_signals.hpp"
 #include "system/interrupts.hpp"
-#include "system/signals/blocked_signals.hpp"
 
 namespace roofline::cli {
 namespace {

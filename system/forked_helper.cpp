@@ -10,9 +10,9 @@
 #include <cstring>
 
 #include "roofline/files/files.hpp"
+#include "system/blocked_signals.hpp"
 #include "system/channel.hpp"
 #include "system/linux_calls.hpp"
-#include "system/signals/blocked_signals.hpp"
 
 namespace roofline {
 namespace {

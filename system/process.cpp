@@ -19,7 +19,7 @@
 #include "roofline/files/files.hpp"
 #include "roofline/model/error_kinds.hpp"
 #include "roofline/model/lists.hpp"
-#include "system/signals/blocked_signals.hpp"
+#include "system/blocked_signals.hpp"
 
 namespace roofline {
 namespace {

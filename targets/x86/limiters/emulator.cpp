@@ -3,14 +3,12 @@
 // Only jumps, the stack and addresses are worked out here. All else runs on the CPU, in a stub,
 // so no table of what instructions do is needed.
 #include "targets/x86/limiters/emulator.hpp"
-#include "system/signals/blocked_signals.hpp"
-
-#include <pthread.h>
 
 #include <algorithm>
-#include <csignal>
 #include <cstring>
 #include <utility>
+
+#include "system/blocked_signals.hpp"
 
 namespace roofline::x86 {
 namespace {
