@@ -8,7 +8,6 @@
 #include "roofline/compare/matching.hpp"
 #include "roofline/compare/time_estimate.hpp"
 #include "roofline/model/lists.hpp"
-#include "roofline/placement/limiter.hpp"
 
 namespace roofline {
 namespace {
@@ -29,19 +28,15 @@ double least_seconds_on(const Kernel& kernel, const Result& result) {
   return placement.largest && placement.missing_roofs == 0 ? placement.largest->seconds : 0;
 }
 
-/// What stands for the time of a kernel that was not timed.
-struct ModelledTime {
-  double seconds = 0;        ///< 0 if a roof is missing.
-  bool is_expected = false;  ///< A limiter of its launch takes longer than its least time.
-};
-
-ModelledTime modelled_time(const Kernel& kernel, const Result& result) {
-  const Placement placement = place(kernel, result.machine, Roofs::saved);
-  if (!placement.largest || placement.missing_roofs > 0) {
-    return {};
+/// Stands for the time of a kernel that was not timed: its least time, or that of a limiter of its
+/// launch if that is longer. 0 if a roof is missing.
+double expected_seconds_on(const Kernel& kernel, const Result& result) {
+  const double least = least_seconds_on(kernel, result);
+  double seconds = least;
+  for (const auto& [cause, own] : place(kernel, result.machine, Roofs::saved).launch_seconds) {
+    seconds = std::max(seconds, own);
   }
-  return is_held_by_launch(placement) ? ModelledTime{placement.expected.front().seconds, true}
-                                      : ModelledTime{placement.largest->seconds};
+  return least > 0 ? seconds : 0;
 }
 
 /// The largest ratio within the tolerance, with room for rounding.
@@ -131,6 +126,10 @@ class ComparisonBuilder {
   }
 
  private:
+  [[nodiscard]] bool are_untimed() const {
+    return !comparison.before.program.was_timed && !comparison.after.program.was_timed;
+  }
+
   [[nodiscard]] bool are_whole_runs() const {
     const auto is_run = [](const Program& own) {
       return own.spec.empty() && own.imported.empty() && own.seconds > 0;
@@ -147,13 +146,13 @@ class ComparisonBuilder {
     return difference;
   }
 
-  /// Its time, however few samples it has. Of results that were not timed, its modelled time.
+  /// Its time, however few samples it has. Of results that were not timed, its expected time.
   void add_to(TimeSum& sum, const Kernel* kernel, const Result& result) const {
     if (kernel == nullptr || kernel->time.is_nominal) {
       return;
     }
-    if (!comparison.before.program.was_timed && !comparison.after.program.was_timed) {
-      sum.add({modelled_time(*kernel, result).seconds, 0});
+    if (are_untimed()) {
+      sum.add({expected_seconds_on(*kernel, result), 0});
     } else if (kernel->time.seconds > 0) {
       sum.add(estimate_of(kernel->time));
     }
@@ -246,8 +245,9 @@ class ComparisonBuilder {
   void add_time(Difference difference, bool matters) {
     const Result& before = comparison.before;
     const Result& after = comparison.after;
-    const double now = matters ? least_seconds_on(*difference.after, after) : 0;
-    const double then = matters ? least_seconds_on(*difference.after, before) : 0;
+    const auto seconds_on = are_untimed() ? expected_seconds_on : least_seconds_on;
+    const double now = matters ? seconds_on(*difference.after, after) : 0;
+    const double then = matters ? seconds_on(*difference.after, before) : 0;
     if (now > 0 && then > 0 &&
         (before.roofs == Roofs::foreign) == (after.roofs == Roofs::foreign) &&
         (after.roofs != Roofs::foreign || !after.program.was_timed)) {
@@ -262,12 +262,12 @@ class ComparisonBuilder {
     }
     if (matters && difference.old_seconds && difference.new_seconds) {
       add(difference, estimate_of(difference.before->time), estimate_of(difference.after->time));
-    } else if (!before.program.was_timed && !after.program.was_timed && now > 0 &&
-               least_seconds_on(*difference.before, before) > 0) {
-      const ModelledTime was = modelled_time(*difference.before, before);
-      const ModelledTime is = modelled_time(*difference.after, after);
-      difference.quantity = was.is_expected || is.is_expected ? "expected time" : "least time";
-      add(difference, {was.seconds, 0}, {is.seconds, 0});
+    } else if (const double was = matters ? seconds_on(*difference.before, before) : 0;
+               are_untimed() && was > 0 && now > 0) {
+      const bool are_least = was == least_seconds_on(*difference.before, before) &&
+                             now == least_seconds_on(*difference.after, after);
+      difference.quantity = are_least ? "least time" : "expected time";
+      add(difference, {was, 0}, {now, 0});
     } else {
       if (matters) {
         judge_by_samples(difference);

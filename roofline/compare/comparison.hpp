@@ -43,14 +43,16 @@ struct Ratio {
 
 struct Difference {
   std::string label;
-  /// "time", "least time", "dispatch", "fixed cost", "run", or a "total" over kernels.
+  /// "time", "least time", "expected time", "dispatch", "fixed cost", "run", or a "total" over
+  /// kernels.
   std::string quantity;
   const Kernel* before = nullptr;  ///< Both are null for a figure of the whole result.
   const Kernel* after = nullptr;
   std::optional<double> old_seconds;
   std::optional<double> new_seconds;
   std::optional<Ratio> ratio;
-  std::optional<double> machine_ratio;  ///< Of the new kernel's least times on the two machines.
+  /// Of the new kernel's least times on the two machines, or its expected times if none was timed.
+  std::optional<double> machine_ratio;
   std::optional<double> work_ratio;
   Verdict verdict = Verdict::too_short;
   bool looks_slower = false;  ///< It is inconclusive, and its times differ by over the tolerance.

@@ -192,8 +192,10 @@ Program read_program(const Json& json) {
   program.spec = field_or<std::string>(json, "spec");
   program.imported = field_or<std::string>(json, "imported");
   program.cold_caches = field_or<std::string>(json, "caches") == "cold";
-  program.was_timed = program.spec.empty() || has(json, "seconds");
   program.device = field_or<std::string>(json, "device");
+  // A report that joins the results of specs has their files as its sources, and no spec.
+  const bool ran_nowhere = !program.sources.empty() && program.device.empty();
+  program.was_timed = has(json, "seconds") || (program.spec.empty() && !ran_nowhere);
   program.compiler = field_or<std::string>(json, "compiler");
   program.flags = list_at<std::string>(json, "flags");
   program.arguments = list_at<std::string>(json, "arguments");

@@ -150,8 +150,21 @@ def test_the_gpu_tutorial(follow):
     [row] = json.loads(done.stdout)["rows"]
     assert (done.returncode, row["quantity"], row["verdict"]) == (1, "expected time", "slower")
     assert row["ratio"] == pytest.approx(wavefronts * wavefront_seconds / dram_seconds, rel=1e-3)
-    both = subprocess.check_output(["roofline", "report", "padded.json", "tiled.json"], text=True)
-    assert "without running them" in both and "too short" not in both
+
+    # More bandwidth of DRAM does nothing for bank conflicts, and the kernel is not blamed for that.
+    result = json.loads(Path("tiled.json").read_text())
+    for roof in result["machine"]["memory"]:
+        if roof["level"] == "dram":
+            roof["bytes_per_second"] *= 2
+            roof["traffic_bytes_per_second"] *= 2
+    Path("wider.json").write_text(json.dumps(result))
+    gate[2:4] = "tiled.json", "wider.json"
+    [row] = json.loads(subprocess.check_output(gate))["rows"]
+    assert (row["verdict"], row["ratio"], row["machine_ratio"]) == ("unchanged", 1, 1)
+
+    for words in ("padded.json tiled.json -o both.json", "both.json"):
+        both = subprocess.check_output(f"roofline report {words}", shell=True, text=True)
+        assert "without running them" in both and "too short" not in both
 
     times = (ROOT / "tests/targets/cuda/h100/bounds/times.txt").read_text().splitlines()
     recorded = {label: float(seconds) for label, _, seconds in map(str.split, times)}
