@@ -202,6 +202,8 @@ std::optional<std::string> PatchPlanner::file_obstacle(const Evidence& evidence,
 Verdict PatchPlanner::decide_for_windows(const Evidence& evidence, const CodeOrigin& origin) {
   if (origin.file == nullptr || evidence.ban ||
       machine_code::is_math_library(origin.segment.path) ||
+      (evidence.is_likely_caller &&
+       !is_counted_already(graph_of(evidence, origin), evidence.counted_kernels)) ||
       obstacle_to_patching(evidence.thread, evidence.space, origin, files_, evidence.own_filters) ||
       file_obstacle(evidence, origin)) {
     return {Verdict::Kind::counted_already};
@@ -214,8 +216,7 @@ Verdict PatchPlanner::decide_for_windows(const Evidence& evidence, const CodeOri
       function.end - function.start > kMostBytes
           ? machine_code::loop_around(evidence.read, evidence.samples.back(), function)
           : graph_of(evidence, origin);
-  if (graph.blocks.empty() ||
-      (evidence.is_likely_caller && !is_counted_already(graph, evidence.counted_kernels))) {
+  if (graph.blocks.empty()) {
     return {Verdict::Kind::counted_already};
   }
   return {.kind = Verdict::Kind::copy_for_windows,
