@@ -95,8 +95,9 @@ class RunSampler {
       if (sample % kSamplesBetweenChecks == 0) {
         harvest_.take_ended();
       }
-      check_contention();
       wait();
+      // By now, the threads that the sample stopped are running again.
+      check_contention();
     }
     CountedRun run{.seconds = elapsed_, .cpu_wait_share = contention_.wait_share()};
     if (windows_) {
@@ -187,11 +188,16 @@ class RunSampler {
     }
     std::set<pid_t> ids;
     for (const MarkedThread& thread : seen_.threads) {
-      ids.insert(thread.id);
+      if (thread.marker != abi::kWaiting) {
+        ids.insert(thread.id);
+      }
     }
     if (machine_code_ != nullptr) {
       std::ranges::copy(machine_code_->running_ids(), std::inserter(ids, ids.end()));
     }
+    // No sample is taken meanwhile, so some threads have to stand for all.
+    constexpr std::ptrdiff_t kMostThreads = 16;
+    ids.erase(std::next(ids.begin(), std::min(kMostThreads, std::ssize(ids))), ids.end());
     std::vector<CpuContention::RunningThread> running;
     for (const pid_t id : ids) {
       if (const std::optional<int> cpu = cpu_of_running(id)) {

@@ -170,7 +170,7 @@ class HostCollector final : public Collector {
 
   void warn_of_doubts() const {
     constexpr double kNotableSteal = 0.1;
-    // On busy CPUs, roofline's own sampling causes up to half of this.
+    // In a long run on busy CPUs, roofline's own work causes less than this.
     constexpr double kNotableWait = 0.15;
     constexpr double kNotableMarkerShare = 0.05;
     std::ranges::for_each(last_.counts.warnings, observer_.warning);
@@ -183,7 +183,8 @@ class HostCollector final : public Collector {
     if (last_.counts.cpu_wait_share > kNotableWait) {
       observer_.warning(
           fmt::format("the program's threads waited for a CPU for {:.0f}% of their time, which "
-                      "lengthens its kernels' times; stop other programs, or use fewer threads",
+                      "lengthens the times of its work on the CPU; give it a free CPU for each "
+                      "thread, and one for roofline",
                       100 * last_.counts.cpu_wait_share));
     }
     std::vector<const Region*> brief;

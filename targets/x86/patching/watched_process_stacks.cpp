@@ -60,7 +60,8 @@ void WatchedProcess::start_excerpt(const TracedThread& thread, const Registers& 
   const bool is_free = !around_->is_in_window && trials_.empty() && !thread.is_in_system_call() &&
                        !spots_.space().segments().empty();
   if (kernel == 0 || around_->is_warming_up(thread.id) || around_->settings.only ||
-      !around_->excerpts.add_sample(kernel, is_free, around_->now(), around_->is_saturated())) {
+      !around_->excerpts.add_sample(kernel, is_free, around_->now(),
+                                    around_->is_saturated() || around_->cpus == 1)) {
     return;
   }
   const std::optional<CpuState> state = state_of(thread.id, registers);
