@@ -422,6 +422,11 @@ bool Tracer::is_in_call(pid_t thread) const {
   return found != threads_.end() && found->second.is_in_call;
 }
 
+bool Tracer::will_report_stop(pid_t thread) const {
+  const auto found = threads_.find(thread);
+  return found != threads_.end() && found->second.is_interrupted;
+}
+
 bool Tracer::may_watch_again(pid_t thread) const {
   const auto found = threads_.find(thread);
   return found != threads_.end() && !found->second.is_watched &&

@@ -107,6 +107,8 @@ class Tracer {
   [[nodiscard]] bool is_suspended(pid_t thread) const;
   /// Whether it was seen to start a system call, and has not been let go on from its end.
   [[nodiscard]] bool is_in_call(pid_t thread) const;
+  /// Whether `on_interrupt` is still to come. A signal that arrives first uses the request up.
+  [[nodiscard]] bool will_report_stop(pid_t thread) const;
   /// Whether its system calls would be watched again after a stop.
   [[nodiscard]] bool may_watch_again(pid_t thread) const;
   /// Waits a little for the threads of processes that are not followed to be detached.

@@ -101,17 +101,25 @@ def test_a_column_walk_from_gcc_is_told_to_interchange(profile, program):
     assert "interchange" in changes(kernel)
 
 
+WAVES = """APART void waves(void) {
+      for (int i = 0; i < small; ++i) a[i] = 2 * sin(b[i] + i) + 1; }
+    int main() { for (int i = 0; i < CALLS; ++i) { waves(); KEEP; } }"""
+
+
+def test_a_brief_loop_that_is_hardly_seen_outside_the_math_library_gets_a_window(profile, program):
+    kernel = loop_in(profile(program(WAVES, "roofline-cc", "-DCALLS=4000")), "waves")
+    assert kernel["bytes"]["l2"] == pytest.approx(24 * 4000 << 14, rel=0.1)
+
+
 def test_a_loop_owns_its_calls_of_the_math_library(profile, program, compiler):
-    text = """APART void waves(void) {
-          for (int i = 0; i < small; ++i) a[i] = 2 * sin(b[i] + i) + 1; }
-        int main() { for (int i = 0; i < 4000; ++i) { waves(); KEEP; } }"""
-    result = profile(program(text, compiler))
+    # Long enough for some samples to find the loop between two calls.
+    result = profile(program(WAVES, compiler, "-DCALLS=16000"))
     kernel = loop_in(result, "waves")
-    assert kernel["math_calls"]["sin"] == pytest.approx(4000 << 14, rel=0.1)
+    assert kernel["math_calls"]["sin"] == pytest.approx(16000 << 14, rel=0.1)
     assert 0.5 < kernel["uncounted_seconds_by_symbol"]["sin"] / kernel["seconds"] < 1
     assert 0.85 < kernel["seconds"] / result["program"]["seconds"] < 1.01
     assert kernel["bound"] in ["l1", "l2"]
-    assert kernel["bytes"]["l2"] == pytest.approx(24 * 4000 << 14, rel=0.1)
+    assert kernel["bytes"]["l2"] == pytest.approx(24 * 16000 << 14, rel=0.1)
 
 
 def test_a_loop_owns_the_small_functions_that_it_calls(profile, program, compiler):
@@ -208,3 +216,14 @@ def test_threads_that_wait_for_a_cpu_are_reported(profile, program, compiler):
     [percent] = re.findall(r"waited for a CPU for (\d+)%", " ".join(warnings))
     # Three of the four wait at any moment, and other programs can only add to that.
     assert 70 <= int(percent) < 95
+
+
+def test_sampling_goes_on_after_signals_have_used_up_its_stops(profile, program):
+    text = """#include <signal.h>
+        void ignore(int number) {}
+        int main() {
+        signal(SIGTRAP, ignore);
+        for (int i = 0; i < 5000; ++i) { for (volatile int j = 0; j < 20; ++j); __asm__("int3"); }
+        for (int i = 0; i < 100000; ++i) triad(small); }"""
+    kernel = loop_in(profile(program(text)), "triad")
+    assert kernel["ops"]["fp64"] == pytest.approx(2 * 100000 << 14, rel=0.1)

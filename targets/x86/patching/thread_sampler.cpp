@@ -273,6 +273,11 @@ void ThreadSampler::look(std::map<pid_t, profile::MarkedThread>& markers,
     if (looking == Looking::not_at_all) {
       continue;
     }
+    // A thread is not stopped again while samples wait for its stop, so none may wait in vain.
+    if (!around_->tracer->will_report_stop(id)) {
+      thread.tickets.clear();
+      thread.wants_stack = false;
+    }
     const std::uint64_t of_copy = patched.marker_of(id);
     const bool is_counted = of_copy != 0 || !profile::is_open(marker);
     if (looking == Looking::with_stops &&
