@@ -3,7 +3,7 @@
 #pragma once
 
 #include "system/forked_helper.hpp"
-#include "targets/x86/patching/entries.hpp"
+#include "targets/x86/patching/copies/entries.hpp"
 
 namespace roofline::x86 {
 

@@ -7,8 +7,8 @@
 
 #include "features/profile/mapping.hpp"
 #include "host/tracing/sealed_pages.hpp"
-#include "targets/x86/patching/counted_copy.hpp"
-#include "targets/x86/patching/entries.hpp"
+#include "targets/x86/patching/copies/counted_copy.hpp"
+#include "targets/x86/patching/copies/entries.hpp"
 #include "targets/x86/patching/patch_guard.hpp"
 #include "targets/x86/patching/session.hpp"
 #include "targets/x86/patching/thread_areas.hpp"

@@ -14,6 +14,7 @@
 #include "host/tracing/orphans.hpp"
 #include "roofline/model/lists.hpp"
 #include "system/proc_files.hpp"
+#include "targets/x86/patching/copy_totals.hpp"
 #include "targets/x86/patching/watched_process.hpp"
 
 namespace roofline::x86 {
@@ -27,18 +28,6 @@ double cpu_seconds_of_children() {
   getrusage(RUSAGE_CHILDREN, &use);
   return static_cast<double>(use.ru_utime.tv_sec + use.ru_stime.tv_sec) +
          (1e-6 * static_cast<double>(use.ru_utime.tv_usec + use.ru_stime.tv_usec));
-}
-
-/// A restart leaves zeros, and while threads ran it may have read a pass too many.
-void drop_empty_counts(Workload& work) {
-  const auto is_empty = [](const auto& entry) { return entry.second <= 0; };
-  std::erase_if(work.operations, is_empty);
-  std::erase_if(work.chained_steps, is_empty);
-  std::erase_if(work.math_calls, is_empty);
-  std::erase_if(work.uncounted_instructions, is_empty);
-  for (auto& [level, bytes] : work.bytes) {
-    bytes = {std::max(0.0, bytes.read), std::max(0.0, bytes.written)};
-  }
 }
 
 class Session : public profile::MachineCode, TraceListener {
@@ -141,9 +130,7 @@ class Session : public profile::MachineCode, TraceListener {
     around_.excerpts.take_all();
     around_.faults = {};
     around_.addresses = {};
-    for (const auto& [id, counts] : counts_so_far()) {
-      counts_[id].add(counts, -1);
-    }
+    totals_.leave_out(counts_so_far());
   }
 
   double set_tracing(bool traces) override {
@@ -196,24 +183,14 @@ class Session : public profile::MachineCode, TraceListener {
                             [&](const auto& own) { return patched_programs_.contains(own); })) {
       tally_.note_unsampled_processes(cpu_seconds_of_children() - cpu_seconds_before_);
     }
-    for (const auto& by_thread : sizes_) {
-      teams.add_process(by_thread);
-    }
     warnings.insert(warnings.end(), around_.warnings.begin(), around_.warnings.end());
     profile::Kernels kernels = around_.kernels;
-    for (const auto& [id, counts] : counts_) {
-      Kernel& kernel = kernels.at(id);
-      add_counts(kernel.work, counts.work);
-      drop_empty_counts(kernel.work);
-      kernel.calls = counts.calls;
-      kernel.trips = counts.passes > 0 ? std::optional(counts.passes / std::max(1.0, counts.exits))
-                                       : std::nullopt;
-    }
+    totals_.complete(kernels, teams);
     return kernels;
   }
 
   [[nodiscard]] double entries_of(KernelId id) const override {
-    return counts_.contains(id) ? counts_.at(id).entries : 0;
+    return totals_.counts().contains(id) ? totals_.counts().at(id).entries : 0;
   }
 
   [[nodiscard]] std::string callee_of(std::uint64_t marker) const override {
@@ -304,39 +281,18 @@ class Session : public profile::MachineCode, TraceListener {
     return threads;
   }
 
-  [[nodiscard]] std::map<KernelId, CopyCounts> counts_so_far() const {
-    std::map<KernelId, CopyCounts> all = counts_;
-    for (const auto& [process, watched] : processes_) {
-      for (const PatchedProcess& patched : watched.process->patchings()) {
-        for (const auto& seat : patched.work()) {
-          for (const auto& [id, counts] : seat) {
-            all[id].add(counts);
-          }
-        }
-      }
+  [[nodiscard]] CopyTotals::ByKernel counts_so_far() const {
+    CopyTotals::ByKernel all = totals_.counts();
+    for (const auto& [id, watched] : processes_) {
+      add_counts_of(watched.process->patchings(), all);
     }
     return all;
   }
 
   /// Takes its counts.
   void retire(Watched watched) {
-    std::map<KernelId, std::vector<double>> by_thread;
-    for (const PatchedProcess& patched : watched.process->patchings()) {
-      std::size_t number = 0;
-      for (const auto& seat : patched.work()) {
-        ++number;
-        for (const auto& [id, counts] : seat) {
-          counts_[id].add(counts);
-          if (size_of(counts.work) > 0) {
-            by_thread[id].resize(std::max(number, by_thread[id].size()));
-            by_thread[id][number - 1] += size_of(counts.work);
-          }
-        }
-      }
-    }
-    if (!by_thread.empty()) {
+    if (totals_.add_ended(watched.process->patchings())) {
       patched_programs_.insert(watched.process->program());
-      sizes_.push_back(std::move(by_thread));
     }
     if (around_.settings.only || around_.is_in_window) {
       ended_.push_back(std::move(watched));
@@ -474,10 +430,9 @@ class Session : public profile::MachineCode, TraceListener {
   profile::CodeTally tally_;
   Surroundings around_;
   std::map<pid_t, Watched> processes_;
-  std::map<KernelId, CopyCounts> counts_;  ///< Of ended processes, less all before a restart.
-  std::vector<Watched> replaced_;          ///< They have become other programs.
-  std::vector<Watched> ended_;             ///< Their rings are still being read.
-  std::vector<std::map<KernelId, std::vector<double>>> sizes_;
+  CopyTotals totals_;
+  std::vector<Watched> replaced_;  ///< They have become other programs.
+  std::vector<Watched> ended_;     ///< Their rings are still being read.
   std::set<std::string> patched_programs_;
   std::set<std::string> brief_programs_;  ///< A process of each has ended without a copy.
   double cpu_seconds_before_ = cpu_seconds_of_children();

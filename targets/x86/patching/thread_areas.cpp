@@ -10,7 +10,7 @@
 #include <algorithm>
 
 #include "roofline/model/error.hpp"
-#include "targets/x86/patching/access_tracer.hpp"
+#include "targets/x86/patching/copies/access_tracer.hpp"
 
 namespace roofline::x86 {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "host/tracing/guest_memory.hpp"
 #include "host/tracing/tracer.hpp"
-#include "targets/x86/patching/thread_area.hpp"
+#include "targets/x86/patching/copies/thread_area.hpp"
 
 namespace roofline::x86 {
 

@@ -1,6 +1,6 @@
 // Random code against its counted copy, in this process. The trap flag shows what the original
 // runs.
-#include "targets/x86/patching/counted_copy.hpp"
+#include "targets/x86/patching/copies/counted_copy.hpp"
 
 #include <asm/prctl.h>
 #include <sys/mman.h>
@@ -11,8 +11,8 @@
 #include <bit>
 #include <csignal>
 
-#include "targets/x86/patching/access_tracer.hpp"
-#include "targets/x86/patching/entries.hpp"
+#include "targets/x86/patching/copies/access_tracer.hpp"
+#include "targets/x86/patching/copies/entries.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/targets/x86/random_code.hpp"
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "features/machine_code/effect.hpp"
-#include "targets/x86/patching/thread_area.hpp"
+#include "targets/x86/patching/copies/thread_area.hpp"
 
 namespace roofline::x86 {
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "features/machine_code/hot_code.hpp"
-#include "targets/x86/patching/flow_counters.hpp"
+#include "targets/x86/patching/copies/flow_counters.hpp"
 
 namespace roofline::x86 {
 

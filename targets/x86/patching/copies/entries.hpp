@@ -10,7 +10,7 @@
 #include <set>
 
 #include "host/tracing/address_space.hpp"
-#include "targets/x86/patching/copy_plan.hpp"
+#include "targets/x86/patching/copies/copy_plan.hpp"
 
 namespace roofline::x86 {
 

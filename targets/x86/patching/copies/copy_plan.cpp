@@ -1,5 +1,5 @@
 // Lays out a counted copy.
-#include "targets/x86/patching/copy_plan.hpp"
+#include "targets/x86/patching/copies/copy_plan.hpp"
 
 #include <algorithm>
 #include <array>

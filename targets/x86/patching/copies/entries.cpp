@@ -1,5 +1,5 @@
 // Chooses the instructions that are replaced by jumps to a copy.
-#include "targets/x86/patching/entries.hpp"
+#include "targets/x86/patching/copies/entries.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -1,5 +1,5 @@
 // Emits the code that writes a copy's accesses to its thread's ring.
-#include "targets/x86/patching/access_tracer.hpp"
+#include "targets/x86/patching/copies/access_tracer.hpp"
 
 #include <sys/syscall.h>
 

@@ -1,5 +1,5 @@
 // A copy of hot code that counts what it does.
-#include "targets/x86/patching/counted_copy.hpp"
+#include "targets/x86/patching/copies/counted_copy.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -8,7 +8,7 @@
 
 #include "features/machine_code/mnemonics.hpp"
 #include "roofline/model/lists.hpp"
-#include "targets/x86/patching/access_tracer.hpp"
+#include "targets/x86/patching/copies/access_tracer.hpp"
 
 namespace roofline::x86 {
 

@@ -1,5 +1,5 @@
 // Counts all arcs of a graph with counters on few of them.
-#include "targets/x86/patching/flow_counters.hpp"
+#include "targets/x86/patching/copies/flow_counters.hpp"
 
 #include <queue>
 #include <ranges>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "features/machine_code/flow_graph.hpp"
-#include "targets/x86/patching/copy_assembler.hpp"
+#include "targets/x86/patching/copies/copy_assembler.hpp"
 
 namespace roofline::x86 {
 

@@ -8,8 +8,8 @@
 
 #include <map>
 
-#include "targets/x86/patching/copy_assembler.hpp"
-#include "targets/x86/patching/copy_plan.hpp"
+#include "targets/x86/patching/copies/copy_assembler.hpp"
+#include "targets/x86/patching/copies/copy_plan.hpp"
 
 namespace roofline::x86 {
 

@@ -1,5 +1,5 @@
 // Emits the code of a copy.
-#include "targets/x86/patching/copy_assembler.hpp"
+#include "targets/x86/patching/copies/copy_assembler.hpp"
 
 #include <cstring>
 
