@@ -173,7 +173,6 @@ void complete(CountedRun& run, Harvest& harvest, Tallies& tallies, MachineCode* 
     run.clues = machine_code->take_clues();
     run.timeline = timeline_of(*machine_code, run);
   }
-  run.waiting_seconds = tallies.kernels.waiting_seconds();
   run.outside_seconds = tallies.kernels.outside_seconds();
   add_times(tallies.kernels, harvest.meanings, machine_code, run.kernels);
   std::map<KernelId, double> untraced_shares;
@@ -181,6 +180,7 @@ void complete(CountedRun& run, Harvest& harvest, Tallies& tallies, MachineCode* 
     harvest.teams.complete(id, kernel.time);
     untraced_shares[id] = tallies.delay.correct(id, kernel);
   }
+  run.waiting_seconds = tallies.kernels.waiting_seconds(untraced_shares);
   run.window_seconds = std::min(tallies.delay.of_program(), run.seconds);
   run.seconds -= run.window_seconds;
   if (machine_code != nullptr) {

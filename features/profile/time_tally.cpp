@@ -15,14 +15,16 @@ namespace roofline::profile {
 
 void TimeTally::add_sample(double gap_seconds, std::span<const std::uint64_t> markers) {
   std::map<std::uint64_t, Presence> present;
+  double waiting_seconds = 0;
   for (const std::uint64_t marker : markers) {
     if (const std::uint64_t kernel = marker & abi::kIdMask) {
       ++present[kernel].threads;
       present[kernel].in_calls += (marker & abi::kInUncountedCall) != 0 ? 1 : 0;
     } else if (marker == abi::kWaiting) {
-      waiting_seconds_ += gap_seconds;
+      waiting_seconds += gap_seconds;
     }
   }
+  waiting_seconds_ += waiting_seconds;
 
   for (const std::span<const std::uint64_t> end :
        {std::span<const std::uint64_t>(previous_markers_), markers}) {
@@ -56,8 +58,19 @@ void TimeTally::add_sample(double gap_seconds, std::span<const std::uint64_t> ma
   add_half_gap(present, previous_);
   for (const auto& [kernel, presence] : present) {
     ++sums_[kernel].time.samples;
+    sums_[kernel].waiting_seconds += waiting_seconds / static_cast<double>(present.size());
   }
   previous_ = std::move(present);
+}
+
+double TimeTally::waiting_seconds(const std::map<std::uint64_t, double>& untraced_shares) const {
+  double seconds = waiting_seconds_;
+  for (const auto& [kernel, share] : untraced_shares) {
+    if (const auto sum = sums_.find(kernel); sum != sums_.end()) {
+      seconds -= (1 - share) * sum->second.waiting_seconds;
+    }
+  }
+  return std::max(0.0, seconds);
 }
 
 std::map<std::uint64_t, Timing> TimeTally::timings() const {

@@ -19,8 +19,10 @@ class TimeTally {
   /// By kernel id.
   [[nodiscard]] std::map<std::uint64_t, Timing> timings() const;
 
-  /// Summed over threads.
-  [[nodiscard]] double waiting_seconds() const { return waiting_seconds_; }
+  /// Summed over threads. Without trace windows, each kernel would have had its share of its time,
+  /// and the threads that waited meanwhile would have waited that much less.
+  [[nodiscard]] double waiting_seconds(
+      const std::map<std::uint64_t, double>& untraced_shares = {}) const;
 
   /// During which every marker was `abi::kOutside`.
   [[nodiscard]] double outside_seconds() const { return outside_seconds_; }
@@ -37,6 +39,7 @@ class TimeTally {
     Timing time;
     double variance = 0;
     double overlap_seconds = 0;
+    double waiting_seconds = 0;  ///< Of other threads. Kernels that run at once share it.
     std::map<int, double> thread_seconds_by_team;
   };
 

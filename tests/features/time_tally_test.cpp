@@ -45,6 +45,16 @@ TEST(TimeTally, ThreadsOverlapAndWaitingIsApart) {
   EXPECT_DOUBLE_EQ(tally.waiting_seconds(), 10);
 }
 
+TEST(TimeTally, WaitingForATracedKernelShrinksWithThatKernel) {
+  profile::TimeTally tally;
+  repeat(tally, 40, {kA, abi::kWaiting, abi::kWaiting});
+  repeat(tally, 20, {kA, kB, abi::kWaiting});
+  repeat(tally, 10, {kB, abi::kWaiting});
+  repeat(tally, 5, {abi::kOutside, abi::kWaiting});
+  EXPECT_DOUBLE_EQ(tally.waiting_seconds({{kA, 1}, {kB, 1}}), 115);
+  EXPECT_DOUBLE_EQ(tally.waiting_seconds({{kA, 0.5}, {kB, 1}}), 115 - (0.5 * (80 + 10)));
+}
+
 TEST(TimeTally, KernelsThatThreadsRunAtOnceAddUpToTheRun) {
   std::mt19937 random(3);
   profile::TimeTally tally;
