@@ -101,25 +101,31 @@ def test_a_column_walk_from_gcc_is_told_to_interchange(profile, program):
     assert "interchange" in changes(kernel)
 
 
-WAVES = """APART void waves(void) {
-      for (int i = 0; i < small; ++i) a[i] = 2 * sin(b[i] + i) + 1; }
-    int main() { for (int i = 0; i < CALLS; ++i) { waves(); KEEP; } }"""
-
-
 def test_a_brief_loop_that_is_hardly_seen_outside_the_math_library_gets_a_window(profile, program):
-    kernel = loop_in(profile(program(WAVES, "roofline-cc", "-DCALLS=4000")), "waves")
+    text = """APART void waves(void) {
+          for (int i = 0; i < small; ++i) a[i] = 2 * sin(b[i] + i) + 1; }
+        int main() { for (int i = 0; i < 4000; ++i) { waves(); KEEP; } }"""
+    kernel = loop_in(profile(program(text, "roofline-cc")), "waves")
     assert kernel["bytes"]["l2"] == pytest.approx(24 * 4000 << 14, rel=0.1)
+    assert 0.7 < kernel["uncounted_seconds_by_symbol"]["sin"] / kernel["seconds"] < 1.01
 
 
 def test_a_loop_owns_its_calls_of_the_math_library(profile, program, compiler):
-    # Long enough for some samples to find the loop between two calls.
-    result = profile(program(WAVES, compiler, "-DCALLS=16000"))
+    # Some CPUs show no sample the few cycles between two calls, so now and then it takes hundreds.
+    text = """#define DIVIDED(x) (1 / (2 + 1 / (3 + 1 / (4 + 1 / (5 + (x))))))
+        APART void waves(void) {
+          for (int i = 0; i < small; ++i) {
+            const double x = sin(b[i] + i);
+            a[i] = i % 64 == 0 ? DIVIDED(DIVIDED(DIVIDED(DIVIDED(x)))) : 2 * x + 1;
+          } }
+        int main() { for (int i = 0; i < 8000; ++i) { waves(); KEEP; } }"""
+    result = profile(program(text, compiler))
     kernel = loop_in(result, "waves")
-    assert kernel["math_calls"]["sin"] == pytest.approx(16000 << 14, rel=0.1)
-    assert 0.5 < kernel["uncounted_seconds_by_symbol"]["sin"] / kernel["seconds"] < 1
+    assert kernel["math_calls"]["sin"] == pytest.approx(8000 << 14, rel=0.1)
+    assert 0.5 < kernel["uncounted_seconds_by_symbol"]["sin"] / kernel["seconds"] < 0.99
     assert 0.85 < kernel["seconds"] / result["program"]["seconds"] < 1.01
     assert kernel["bound"] in ["l1", "l2"]
-    assert kernel["bytes"]["l2"] == pytest.approx(24 * 16000 << 14, rel=0.1)
+    assert kernel["bytes"]["l2"] == pytest.approx(24 * 8000 << 14, rel=0.1)
 
 
 def test_a_loop_owns_the_small_functions_that_it_calls(profile, program, compiler):
