@@ -116,6 +116,7 @@ class ProgramAnalysis {
     for (Result& device : devices) {
       place_device(device, &device == devices.data());
     }
+    warn_of_steal(last, devices);
     devices.front().warnings = noted_.warnings;
     return joined(std::move(devices));
   }
@@ -201,6 +202,19 @@ class ProgramAnalysis {
     std::ranges::sort(seconds);
     program.seconds = seconds[(seconds.size() - 1) / 2];
     return last;
+  }
+
+  void warn_of_steal(const ProgramRun& run, const std::vector<Result>& devices) const {
+    constexpr double kNotableShare = 0.1;
+    const auto is_cpu = [](const Result& own) {
+      return own.machine.device.kind == DeviceKind::cpu;
+    };
+    if (run.stolen_share > kNotableShare && std::ranges::any_of(devices, is_cpu)) {
+      context_.observer.warning(
+          fmt::format("the run was disturbed: the host withheld {:.0f}% of this virtual machine's "
+                      "CPU time, so times may be too long",
+                      100 * run.stolen_share));
+    }
   }
 
   void place_device(Result& result, bool is_main) const {

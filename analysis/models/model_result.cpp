@@ -8,6 +8,7 @@
 
 #include "backend/configs.hpp"
 #include "features/operators/formula_file.hpp"
+#include "features/profile/cpu_contention.hpp"
 #include "roofline/model/error_kinds.hpp"
 #include "roofline/model/lists.hpp"
 #include "roofline/placement/demand.hpp"
@@ -16,6 +17,17 @@
 
 namespace roofline::analysis {
 namespace {
+
+/// Of the rank that waited most, since the others wait for that one.
+void warn_of_cpu_waits(const std::vector<ModelTrace>& traces, const Context& context) {
+  double share = 0;
+  for (const ModelTrace& trace : traces) {
+    share = std::max(share, profile::cpu_wait_share(trace.cpu_seconds, trace.cpu_wait_seconds));
+  }
+  if (const auto warning = profile::warning_of_cpu_waits(share)) {
+    context.observer.warning(*warning);
+  }
+}
 
 /// The step is that of the slowest rank.
 Result sum_of_ranks(std::vector<ModelTrace>& traces, const Device& device) {
@@ -147,6 +159,7 @@ std::vector<Result> devices_of_model(std::vector<ModelTrace> traces, const Resul
   // otherwise.
   constexpr int kAllThreads = 1 << 16;
   keep_one_job(traces, context);
+  warn_of_cpu_waits(traces, context);
   std::optional<std::string> partial = blank.program.partial;
   for (ModelTrace& trace : traces) {
     std::ranges::for_each(trace.warnings, [&](const std::string& own) {

@@ -20,7 +20,7 @@ struct CountedRun {
   double outside_seconds = 0;  ///< During which no thread was in counted code, nor called from it.
   std::map<KernelId, std::vector<windows::View>> views;  ///< From trace windows.
   double window_seconds = 0;  ///< What those added to the run. Its other times are without that.
-  double cpu_wait_share = 0;  ///< As `CpuContention::wait_share`.
+  double cpu_wait_share = 0;  ///< As the function of that name gives it.
   std::vector<std::string> warnings;
 };
 

@@ -1,10 +1,31 @@
 // Finds out whether the program's threads have to share their CPUs.
 #include "features/profile/cpu_contention.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
 namespace roofline::profile {
+
+double cpu_wait_share(double ran_seconds, double waited_seconds) {
+  // Many of the scheduler's slices.
+  constexpr double kLeastSeconds = 0.1;
+  const double wanted = ran_seconds + waited_seconds;
+  return wanted >= kLeastSeconds ? waited_seconds / wanted : 0;
+}
+
+std::optional<std::string> warning_of_cpu_waits(double share) {
+  // In a long run on busy CPUs, roofline's own work causes less than this.
+  constexpr double kNotableShare = 0.15;
+  if (share <= kNotableShare) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "the run was disturbed: its threads waited for a CPU for {:.0f}% of their time, which "
+      "lengthens the times of its work on the CPU; give it a free CPU for each thread",
+      100 * share);
+}
 
 void CpuContention::add_check(std::span<const RunningThread> threads) {
   // It takes four checks to be sure, since a thread that roofline has stopped often resumes on the
@@ -24,13 +45,6 @@ void CpuContention::add_check(std::span<const RunningThread> threads) {
       waited_seconds_ += thread.use.waited_seconds - then->second.waited_seconds;
     }
   }
-}
-
-double CpuContention::wait_share() const {
-  // Many of the scheduler's slices.
-  constexpr double kLeastSeconds = 0.1;
-  const double wanted = ran_seconds_ + waited_seconds_;
-  return wanted >= kLeastSeconds ? waited_seconds_ / wanted : 0;
 }
 
 }  // namespace roofline::profile

@@ -4,11 +4,20 @@
 #include <sys/types.h>
 
 #include <map>
+#include <optional>
 #include <span>
+#include <string>
 
 #include "system/proc_files.hpp"
 
 namespace roofline::profile {
+
+/// Of the time for which threads wanted a CPU, the share for which they had none. It is 0 for a
+/// time too brief to tell.
+double cpu_wait_share(double ran_seconds, double waited_seconds);
+
+/// Nothing if that share is too small to matter.
+std::optional<std::string> warning_of_cpu_waits(double share);
 
 class CpuContention {
  public:
@@ -28,9 +37,7 @@ class CpuContention {
   /// program has the spare one. Each sample then holds that thread up.
   [[nodiscard]] bool is_sampler_in_the_way() const { return in_the_way_ > 0.5; }
 
-  /// Of the time for which threads wanted a CPU, the share for which they had none. It is 0 for a
-  /// run too brief to tell.
-  [[nodiscard]] double wait_share() const;
+  [[nodiscard]] double wait_share() const { return cpu_wait_share(ran_seconds_, waited_seconds_); }
 
  private:
   std::map<pid_t, CpuUse> latest_;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "features/profile/cpu_contention.hpp"
 #include "features/profile/repeats.hpp"
 #include "features/profile/traffic.hpp"
 #include "host/limiters/causes.hpp"
@@ -169,23 +170,10 @@ class HostCollector final : public Collector {
   }
 
   void warn_of_doubts() const {
-    constexpr double kNotableSteal = 0.1;
-    // In a long run on busy CPUs, roofline's own work causes less than this.
-    constexpr double kNotableWait = 0.15;
     constexpr double kNotableMarkerShare = 0.05;
     std::ranges::for_each(last_.counts.warnings, observer_.warning);
-    if (last_.run.stolen_share > kNotableSteal) {
-      observer_.warning(
-          fmt::format("the host withheld {:.0f}% of this virtual machine's CPU time during the "
-                      "run, so times may be too long",
-                      100 * last_.run.stolen_share));
-    }
-    if (last_.counts.cpu_wait_share > kNotableWait) {
-      observer_.warning(
-          fmt::format("the program's threads waited for a CPU for {:.0f}% of their time, which "
-                      "lengthens the times of its work on the CPU; give it a free CPU for each "
-                      "thread, and one for roofline",
-                      100 * last_.counts.cpu_wait_share));
+    if (const auto warning = profile::warning_of_cpu_waits(last_.counts.cpu_wait_share)) {
+      observer_.warning(*warning + ", and one for roofline");
     }
     std::vector<const Region*> brief;
     for (const auto& [region, bytes] : last_.counts.regions) {

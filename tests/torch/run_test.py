@@ -52,6 +52,24 @@ print(sys.path, sys.argv)
     assert_as_alone(done)
 
 
+def test_a_model_whose_threads_wait_for_a_cpu_is_reported(run):
+    script = """
+import os, subprocess, torch
+torch.set_num_threads(1)
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+model, x = torch.nn.Linear(1024, 1024), torch.rand(512, 1024)
+rivals = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(3)]
+for _ in range(22):
+    model(x)
+for rival in rivals:
+    rival.kill()
+"""
+    result, _ = run(script, "--no-patch")
+    [percent] = re.findall(r"waited for a CPU for (\d+)%", " ".join(result["warnings"]))
+    # It has a quarter of its CPU, and other programs can only take more away.
+    assert 65 <= int(percent) < 95
+
+
 def test_the_code_inside_operators_checks_their_formulas_and_adds_no_work(run):
     # It is half of the truth. One that is too large would be withdrawn where the kernel runs fast.
     formula = {"name": "own::twice", "inputs": [["n", "n"]], "ops": "n * n * n"}

@@ -303,6 +303,8 @@ ModelTrace read_model_trace(ByteStream& stream, const operators::OperatorTable& 
   ModelTrace model{.rank = trace.rank,
                    .host_name = trace.host_name,
                    .threads = trace.threads,
+                   .cpu_seconds = trace.cpu_seconds,
+                   .cpu_wait_seconds = trace.cpu_wait_seconds,
                    .partial = trace.partial};
   for (auto& [number, calls] : calls_on_gpus(tree, recorded.launches)) {
     add_device(tree, std::move(calls), /*is_gpu=*/true, model).machine = gpu_of(trace, number);

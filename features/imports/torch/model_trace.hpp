@@ -15,7 +15,9 @@ struct ModelTrace {
   std::vector<Result> devices;
   std::optional<int> rank;
   std::string host_name;
-  std::optional<int> threads;  ///< That an operator may use on the CPU.
+  std::optional<int> threads;   ///< That an operator may use on the CPU.
+  double cpu_seconds = 0;       ///< Of all threads while it was recorded, or 0 if that is unknown.
+  double cpu_wait_seconds = 0;  ///< Likewise, for which they waited for a CPU.
   /// On the CPU, if machine code was counted meanwhile. A row is an index of its kernels.
   std::vector<operators::CallSpan> spans;
   std::optional<std::string> partial;

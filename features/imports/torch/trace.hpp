@@ -97,6 +97,9 @@ struct Trace {
   /// Also from the recorder, if machine code was counted meanwhile: the start of the first step, in
   /// seconds of the monotonic clock.
   std::optional<double> began_at;
+  /// Also from the recorder: for how long the process's threads had a CPU, and waited for one.
+  double cpu_seconds = 0;
+  double cpu_wait_seconds = 0;
   std::optional<std::string> partial;
 };
 

@@ -176,14 +176,23 @@ class TraceHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Trac
     } else if (depth_ == 2 && (section_ == "distributedInfo" || section_ == "roofline") &&
                key_ == "rank") {
       trace_->rank = number_in<int>(text);
-    } else if (depth_ == 2 && section_ == "roofline" && (key_ == "steps" || key_ == "threads")) {
-      (key_ == "steps" ? trace_->whole_steps : trace_->threads) = number_in<int>(text);
-    } else if (depth_ == 2 && section_ == "roofline" && key_ == "began_at") {
-      trace_->began_at = number_in<double>(text);
+    } else if (depth_ == 2 && section_ == "roofline") {
+      take_recorders_fact(text);
     } else if (depth_ == 3 && !is_in_events_ && section_ == "deviceProperties") {
       properties_[key_] = text;
     }
     return true;
+  }
+
+  void take_recorders_fact(std::string_view text) {
+    if (key_ == "steps" || key_ == "threads") {
+      (key_ == "steps" ? trace_->whole_steps : trace_->threads) = number_in<int>(text);
+    } else if (key_ == "began_at") {
+      trace_->began_at = number_in<double>(text);
+    } else if (key_ == "cpu_seconds" || key_ == "cpu_wait_seconds") {
+      (key_ == "cpu_seconds" ? trace_->cpu_seconds : trace_->cpu_wait_seconds) =
+          number_in<double>(text).value_or(0);
+    }
   }
 
   void add_gpu() {

@@ -6,6 +6,7 @@ During a session, wrappers put an event with those around each such call.
 
 import contextlib
 import functools
+import glob
 import json
 import os
 import re
@@ -122,6 +123,7 @@ class Session:
         self.is_counted = is_counted  # Whether roofline counts the machine code meanwhile.
         self.whole_steps = 0
         self._began_at = 0.0
+        self._cpu_use: dict[str, tuple[int, int]] = {}
         self._profiler = torch.profiler.profile(record_shapes=True, with_stack=with_modules)
         self._step: Any = None
         self._replaced: list[tuple[Any, str, Any]] = []
@@ -140,6 +142,7 @@ class Session:
         finally:
             if is_quieted:
                 del os.environ["KINETO_LOG_LEVEL"]
+        self._cpu_use = _cpu_use_by_thread()
         if with_step:
             self.begin_step()
         self._began_at = time.monotonic()
@@ -174,6 +177,11 @@ class Session:
             self._step.__exit__(None, None, None)
         _wait_for_gpu()
         facts: dict[str, float] = {"steps": self.whole_steps, "threads": torch.get_num_threads()}
+        facts["cpu_seconds"] = facts["cpu_wait_seconds"] = 0
+        for thread, (ran, waited) in _cpu_use_by_thread().items():
+            ran_before, waited_before = self._cpu_use.get(thread, (0, 0))
+            facts["cpu_seconds"] += (ran - ran_before) / 1e9
+            facts["cpu_wait_seconds"] += (waited - waited_before) / 1e9
         if self.is_counted:
             facts["began_at"] = self._began_at
         if os.environ.get("RANK", "").isdecimal():
@@ -216,6 +224,16 @@ def _no_warnings() -> Iterator[None]:
     finally:
         if ignore in filters:
             filters.remove(ignore)
+
+
+def _cpu_use_by_thread() -> dict[str, tuple[int, int]]:
+    """The nanoseconds for which each thread has had a CPU, and has waited for one."""
+    use = {}
+    for path in glob.glob("/proc/self/task/*/schedstat"):
+        with contextlib.suppress(OSError):  # The thread has ended.
+            ran, waited, _ = map(int, Path(path).read_bytes().split())
+            use[path] = ran, waited
+    return use
 
 
 def _wait_for_gpu() -> None:
