@@ -228,6 +228,30 @@ TEST(CountedCopy, AThreadCanBeMovedOutAndInAtAnyInstruction) {
   EXPECT_THAT(moves, is_between(2000, 6000));
 }
 
+TEST(CountedCopy, TheCensusGoesOnWhereverAThreadIsMovedOut) {
+  int moves = 0;
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    RandomCode code(seed);
+    const MachineState before = code.random_state();
+    Patched patched(hot_code_of(code), /*traces=*/true, /*is_for_windows=*/seed % 2 == 0);
+    for (int stop = 1; stop < 150; ++stop) {
+      std::ranges::fill(patched.area->until_census, 0);
+      int step = 0;
+      run_in_steps(code, before, [&](x86::Registers& registers) {
+        if (++step == stop && patched.copy->range().contains(registers.rip)) {
+          patched.copy->move_out(registers, *patched.area, patched.arrivals);
+          EXPECT_LT(std::ranges::max(patched.area->until_census), 2 * abi::kCopyCensusGap)
+              << "seed " << seed << ", step " << stop;
+          ++moves;
+        }
+        return step < stop;
+      });
+      patched.area->ring.read = patched.area->ring.written.load();
+    }
+  }
+  EXPECT_THAT(moves, is_between(1000, 3000));
+}
+
 /// `void (void* memory, uint64_t mask)`
 struct Handwritten : Xbyak::CodeGenerator {
   [[nodiscard]] HotCode hot_code() const {

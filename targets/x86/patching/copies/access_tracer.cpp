@@ -23,6 +23,8 @@ constexpr int kLineBytes = 1 << abi::kLineShift;
 
 constexpr unsigned kGrainShift = abi::LineTables::kGrainShift;
 constexpr std::uint64_t kCensusGap = abi::kCopyCensusGap;
+/// A countdown from when it passes zero until the census has taken the access.
+constexpr std::uint32_t kRunOut = ~std::uint32_t{0};
 
 std::size_t table_for(int bytes) {
   const std::size_t table =
@@ -46,8 +48,12 @@ void prepare_for_tracing(ThreadArea& area, Address address, std::uint64_t traced
   // With every line traced there is no use for a census.
   const bool is_whole = traced_lines == ~std::uint64_t{0};
   for (std::size_t i = 0; i < std::size(area.until_census); ++i) {
-    area.until_census[i] = is_whole ? ~std::uint32_t{0} : i * 79 % kCensusGap;
+    area.until_census[i] = is_whole ? kRunOut - 1 : i * 79 % kCensusGap;
   }
+}
+
+void rewind_countdowns(ThreadArea& area) {
+  std::ranges::replace(area.until_census, kRunOut, 0);
 }
 
 AccessTracer::AccessTracer(CopyAssembler& out, const machine_code::FlowGraph& graph,

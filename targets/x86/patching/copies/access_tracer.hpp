@@ -57,6 +57,10 @@ class AccessTracer {
 /// Fills in what that code reads. The program sees the area at `address`.
 void prepare_for_tracing(ThreadArea& area, Address address, std::uint64_t traced_lines);
 
+/// For a thread that is moved out of a copy. One that was on its way to the census has left a
+/// countdown below zero, which would keep that access out of the census from then on.
+void rewind_countdowns(ThreadArea& area);
+
 // The layout of a tile configuration: Intel SDM volume 2, LDTILECFG.
 inline std::size_t tile_rows_place(ZydisRegister tile) {
   return offsetof(ThreadArea, tile_configuration) + 48 + ZydisRegisterGetId(tile);

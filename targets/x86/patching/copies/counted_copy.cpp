@@ -422,6 +422,7 @@ void CountedCopy::move_out(Registers& registers, ThreadArea& area, Arrivals& arr
   if (waypoint.early_counter >= 0) {
     --area.counters[first_counter_ + waypoint.early_counter];
   }
+  rewind_countdowns(area);
   registers = original_registers(registers, area);
   // Its wait for room in the ring must not be started again there.
   registers.orig_rax = -1;
