@@ -76,8 +76,10 @@ double Delay::correct(KernelId id, Kernel& kernel) {
   constexpr double kPaceError = 0.1;
   time.seconds_error =
       std::hypot(time.seconds_error * (1 + in_per_out), kPaceError * (own.seconds - added_seconds));
-  time.samples =
-      traced_share > kMostTracedShare ? 1 : std::max<std::int64_t>(1, time.samples - own.samples);
+  // A kernel that ran mostly in windows keeps its row, but is too short for a rate.
+  time.samples = traced_share > kMostTracedShare
+                     ? std::min(time.samples, kLeastTimeSamples - 1)
+                     : std::max<std::int64_t>(1, time.samples - own.samples);
   return time.thread_seconds / before;
 }
 

@@ -132,9 +132,7 @@ bool too_short(const Timing& time) {
   if (time.is_clocked) {
     return time.seconds <= 0;
   }
-  // Ten scattered samples leave an error of about a third; more than that says nothing.
-  constexpr int kLeastSamples = 10;
-  return time.samples < kLeastSamples || time.seconds_error > time.seconds / 3;
+  return time.samples < kLeastTimeSamples || time.seconds_error > time.seconds / 3;
 }
 
 std::string describe(const Sizes& sizes) {

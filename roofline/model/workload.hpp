@@ -140,6 +140,9 @@ struct Timing {
   bool is_nominal = false;  ///< Only rates are known, so the work is that of one second.
 };
 
+/// Ten scattered samples leave an error of about a third; more than that says nothing.
+inline constexpr std::int64_t kLeastTimeSamples = 10;
+
 /// Whether there are too few samples to base a rate on.
 bool too_short(const Timing& time);
 

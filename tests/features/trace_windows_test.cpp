@@ -1,6 +1,7 @@
 // Trace windows on scripted runs: when they open, what they find, and the time that they add.
 #include <random>
 
+#include "features/profile/code_tally.hpp"
 #include "features/profile/traffic.hpp"
 #include "features/windows/delay.hpp"
 #include "features/windows/estimate.hpp"
@@ -220,6 +221,8 @@ TEST(WindowDelay, AKernelThatRanOnlyInAWindowHasNoRate) {
   kernel.work.bytes[Level::l1].read = 1e9;
   delay.correct(kFirst, kernel);
   EXPECT_TRUE(too_short(kernel.time));
+  profile::CodeTally().extrapolate(kFirst, 1, 1, kernel);
+  EXPECT_EQ(kernel.time.samples, kLeastTimeSamples - 1) << "it keeps its row";
 }
 
 }  // namespace
