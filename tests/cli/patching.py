@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 PROGRAMS = Path(__file__).parent / "programs"
-KNOWN_OPS = 200_000 * 2 * 1000
+KNOWN_OPS = 600_000 * 2 * 1000
 
 
 def shell(script):

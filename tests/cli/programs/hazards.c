@@ -39,7 +39,7 @@ static unsigned char original_divide[32];
 static unsigned char original_work[kWatchedBytes];
 
 static void* in_thread(void* sum) {
-  *(double*)sum = known_work(200);
+  *(double*)sum = known_work(kKnownCalls / 1000);
   return NULL;
 }
 
@@ -101,7 +101,7 @@ static void signals(void) {
 
   const struct itimerval often = {{0, 2000}, {0, 2000}};
   setitimer(ITIMER_REAL, &often, NULL);
-  REQUIRE(known_work(200000) == 200000.0 * kLength);
+  REQUIRE(known_work(kKnownCalls) == (double)kKnownCalls * kLength);
   while (signals_seen < 100) {
     REQUIRE(work(NULL, floats, kLength) == kLength);
   }
@@ -110,14 +110,14 @@ static void signals(void) {
 static void processes(const char* program) {
   if (fork() == 0) {
     heat_from(original_work, work, kWatchedBytes, call_work);
-    printf("%g\n", known_work(100000));
+    printf("%g\n", known_work(kKnownCalls / 2));
     fflush(stdout);
     execl(program, program, "plain", (char*)NULL);
   }
   int status = 0;
   wait(&status);
   REQUIRE(status == 0 && system("true") == 0);  // NOLINT(bugprone-command-processor)
-  printf("%g\n", known_work(100000));
+  printf("%g\n", known_work(kKnownCalls / 2));
 }
 
 /// The loader puts each library where the one before was.
@@ -307,7 +307,7 @@ int main(int count, char** words) {
   } else if (strstr(which, "sharing") != NULL) {
     sharing();
   } else {
-    printf("%g\n", known_work(200000));
+    printf("%g\n", known_work(kKnownCalls));
   }
   if (strcmp(which, "crash") == 0) {
     fflush(stdout);

@@ -55,6 +55,10 @@ static void call_work(const void* code) {
   (void)sum;
 }
 
+/// So many calls last some 40 times as long as a sanitized roofline needs to patch them. With under
+/// 15 times, too much of the work would be extrapolated, and roofline would call it unknown.
+enum { kKnownCalls = 600000 };
+
 static double known_work(long calls) {
   double sum = 0;
   for (volatile long call = 0; call < calls; ++call) {

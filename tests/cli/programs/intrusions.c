@@ -275,7 +275,7 @@ int main(int count, char** words) {
     close(lifeline);
     serve(original);
   } else {
-    printf("%g\n", known_work(200000));
+    printf("%g\n", known_work(kKnownCalls));
     fflush(stdout);
   }
   return 0;
