@@ -77,9 +77,8 @@ double Delay::correct(KernelId id, Kernel& kernel) {
   time.seconds_error =
       std::hypot(time.seconds_error * (1 + in_per_out), kPaceError * (own.seconds - added_seconds));
   // A kernel that ran mostly in windows keeps its row, but is too short for a rate.
-  time.samples = traced_share > kMostTracedShare
-                     ? std::min(time.samples, kLeastTimeSamples - 1)
-                     : std::max<std::int64_t>(1, time.samples - own.samples);
+  time.samples = std::max(std::min(time.samples, kLeastTimeSamples - 1),
+                          traced_share > kMostTracedShare ? 0 : time.samples - own.samples);
   return time.thread_seconds / before;
 }
 

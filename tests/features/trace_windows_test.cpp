@@ -211,18 +211,21 @@ TEST(WindowDelay, WorkInWindowsTakesTheTimeThatItWouldOutside) {
   EXPECT_NEAR(delay.of_region(kRegion), 0.31, 1e-9);
 }
 
-TEST(WindowDelay, AKernelThatRanOnlyInAWindowHasNoRate) {
-  windows::Delay delay;
-  for (int sample = 0; sample < 100; ++sample) {
-    delay.add_sample(kGap, std::array{kFirst}, {});
+TEST(WindowDelay, AKernelThatRanOnlyInAWindowKeepsItsRowButHasNoRate) {
+  for (const auto& [traced_bytes, samples] : {std::pair(1e9, 100), std::pair(0.85e9, 102)}) {
+    windows::Delay delay;
+    for (int sample = 0; sample < 100; ++sample) {
+      delay.add_sample(kGap, std::array{kFirst}, {});
+    }
+    delay.end_window({{kFirst, traced_bytes}});
+    const double seconds = samples * kGap;
+    Kernel kernel{.time = {.seconds = seconds, .thread_seconds = seconds, .samples = samples}};
+    kernel.work.bytes[Level::l1].read = 1e9;
+    delay.correct(kFirst, kernel);
+    EXPECT_TRUE(too_short(kernel.time));
+    profile::CodeTally().extrapolate(kFirst, 1, 1, kernel);
+    EXPECT_EQ(kernel.time.samples, kLeastTimeSamples - 1) << traced_bytes;
   }
-  delay.end_window({{kFirst, 1e9}});
-  Kernel kernel{.time = {.seconds = 0.1, .thread_seconds = 0.1, .samples = 100}};
-  kernel.work.bytes[Level::l1].read = 1e9;
-  delay.correct(kFirst, kernel);
-  EXPECT_TRUE(too_short(kernel.time));
-  profile::CodeTally().extrapolate(kFirst, 1, 1, kernel);
-  EXPECT_EQ(kernel.time.samples, kLeastTimeSamples - 1) << "it keeps its row";
 }
 
 }  // namespace
