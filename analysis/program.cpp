@@ -113,10 +113,10 @@ class ProgramAnalysis {
                           std::back_inserter(devices));
       }
     }
+    warn_of_steal(last, devices);
     for (Result& device : devices) {
       place_device(device, &device == devices.data());
     }
-    warn_of_steal(last, devices);
     devices.front().warnings = noted_.warnings;
     return joined(std::move(devices));
   }
@@ -204,12 +204,13 @@ class ProgramAnalysis {
     return last;
   }
 
+  /// While the devices are still those that ran, and not the ones to project onto.
   void warn_of_steal(const ProgramRun& run, const std::vector<Result>& devices) const {
     constexpr double kNotableShare = 0.1;
-    const auto is_cpu = [](const Result& own) {
-      return own.machine.device.kind == DeviceKind::cpu;
+    const auto is_host = [&](const Result& own) {
+      return own.machine.target == context_.registry.host().name;
     };
-    if (run.stolen_share > kNotableShare && std::ranges::any_of(devices, is_cpu)) {
+    if (run.stolen_share > kNotableShare && std::ranges::any_of(devices, is_host)) {
       context_.observer.warning(
           fmt::format("the run was disturbed: the host withheld {:.0f}% of this virtual machine's "
                       "CPU time, so times may be too long",

@@ -147,6 +147,7 @@ Result import_trace(imports::ByteStream& stream, const ImportRequest& request,
   const bool may_be_elsewhere = traces.front().host_name.empty() && !traces.front().threads;
   Result noted{.program = {.imported = request.path}};
   const Context recording = with_warnings_in(noted, context);
+  warn_of_cpu_waits({&traces, 1}, recording);
   std::vector<Result> devices = devices_of_model(std::move(traces), noted, recording);
   if (may_be_elsewhere && !request.machine && !devices.front().machine.device.is_gpu()) {
     context.observer.note("the file names no device, so it is taken to be from this machine");

@@ -18,17 +18,6 @@
 namespace roofline::analysis {
 namespace {
 
-/// Of the rank that waited most, since the others wait for that one.
-void warn_of_cpu_waits(const std::vector<ModelTrace>& traces, const Context& context) {
-  double share = 0;
-  for (const ModelTrace& trace : traces) {
-    share = std::max(share, profile::cpu_wait_share(trace.cpu_seconds, trace.cpu_wait_seconds));
-  }
-  if (const auto warning = profile::warning_of_cpu_waits(share)) {
-    context.observer.warning(*warning);
-  }
-}
-
 /// The step is that of the slowest rank.
 Result sum_of_ranks(std::vector<ModelTrace>& traces, const Device& device) {
   int steps = traces.front().devices.front().steps->count;
@@ -153,13 +142,27 @@ operators::OperatorTable operator_table(std::span<const std::string> formula_fil
   return table;
 }
 
+// A run is judged by the rank that waited most, since the others wait for that one.
+void warn_of_cpu_waits(std::span<const std::vector<ModelTrace>> runs, const Context& context) {
+  std::vector<double> shares;
+  for (const std::vector<ModelTrace>& ranks : runs) {
+    double& share = shares.emplace_back();
+    for (const ModelTrace& own : ranks) {
+      share = std::max(share, profile::cpu_wait_share(own.cpu_seconds, own.cpu_wait_seconds));
+    }
+  }
+  std::ranges::sort(shares);
+  if (const auto warning = profile::warning_of_cpu_waits(shares[(shares.size() - 1) / 2])) {
+    context.observer.warning(*warning);
+  }
+}
+
 std::vector<Result> devices_of_model(std::vector<ModelTrace> traces, const Result& blank,
                                      const Context& context) {
   // An operator has all threads of whichever machine it is placed on, unless the trace says
   // otherwise.
   constexpr int kAllThreads = 1 << 16;
   keep_one_job(traces, context);
-  warn_of_cpu_waits(traces, context);
   std::optional<std::string> partial = blank.program.partial;
   for (ModelTrace& trace : traces) {
     std::ranges::for_each(trace.warnings, [&](const std::string& own) {

@@ -11,6 +11,9 @@ using imports::torch::ModelTrace;
 /// The built-in formulas, and those of the files.
 operators::OperatorTable operator_table(std::span<const std::string> formula_files);
 
+/// If the threads of the median run waited for a CPU for long. There is at least one run.
+void warn_of_cpu_waits(std::span<const std::vector<ModelTrace>> runs, const Context& context);
+
 /// Of one process, or of the ranks of a job. Returns a copy of `blank` for each device, with no
 /// roofs.
 std::vector<Result> devices_of_model(std::vector<ModelTrace> traces, const Result& blank,

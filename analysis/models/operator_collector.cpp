@@ -134,6 +134,7 @@ class OperatorCollector final : public Collector {
 
   std::vector<Result> refine(Replayer& /*replayer*/, const Result& blank,
                              bool /*is_main*/) override {
+    warn_of_cpu_waits(runs_, *context_);
     std::vector<Result> devices;
     std::vector<Result> mains;
     for (std::vector<ModelTrace>& traces : runs_) {

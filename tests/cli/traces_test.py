@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import random
+import re
 import subprocess
 from pathlib import Path
 
@@ -351,6 +352,16 @@ def test_formulas_of_a_file(place, command):
     Path("own.yaml").write_text(formula.replace("bytes_written", "byte_written"))
     refusal = command("import", "t.json", "--operators=own.yaml", status=1).stderr
     assert "own.yaml:6: unknown key 'byte_written'; did you mean 'bytes_written'?" in refusal
+
+
+@pytest.mark.parametrize(
+    ("ran", "waited", "percents"),
+    [(3, 1, ["25"]), (9, 1, []), (0.01, 0.01, []), (-9, 10, ["100"]), (1, -5, [])],
+)
+def test_long_waits_for_a_cpu_that_the_recorder_saw_are_reported(place, ran, waited, percents):
+    facts = {"roofline": {"cpu_seconds": ran, "cpu_wait_seconds": waited}}
+    result = place(json.dumps(facts | json.loads(model().text())).encode())
+    assert re.findall(r"waited for a CPU for (\d+)%", " ".join(result["warnings"])) == percents
 
 
 def test_a_trace_without_shapes_says_how_to_record_them(place):

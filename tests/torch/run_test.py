@@ -64,7 +64,7 @@ for _ in range(22):
 for rival in rivals:
     rival.kill()
 """
-    result, _ = run(script, "--no-patch")
+    result, _ = run(script, "--no-patch", "--repeat=2")
     [percent] = re.findall(r"waited for a CPU for (\d+)%", " ".join(result["warnings"]))
     # It has a quarter of its CPU, and other programs can only take more away.
     assert 65 <= int(percent) < 95

@@ -191,7 +191,7 @@ class TraceHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Trac
       trace_->began_at = number_in<double>(text);
     } else if (key_ == "cpu_seconds" || key_ == "cpu_wait_seconds") {
       (key_ == "cpu_seconds" ? trace_->cpu_seconds : trace_->cpu_wait_seconds) =
-          number_in<double>(text).value_or(0);
+          std::max(0.0, number_in<double>(text).value_or(0));
     }
   }
 
