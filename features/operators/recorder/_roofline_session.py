@@ -6,7 +6,6 @@ During a session, wrappers put an event with those around each such call.
 
 import contextlib
 import functools
-import glob
 import json
 import os
 import re
@@ -229,10 +228,10 @@ def _no_warnings() -> Iterator[None]:
 def _cpu_use_by_thread() -> dict[str, tuple[int, int]]:
     """The nanoseconds for which each thread has had a CPU, and has waited for one."""
     use = {}
-    for path in glob.glob("/proc/self/task/*/schedstat"):
+    for thread in Path("/proc/self/task").glob("*"):
         with contextlib.suppress(OSError):  # The thread has ended.
-            ran, waited, _ = map(int, Path(path).read_bytes().split())
-            use[path] = ran, waited
+            ran, waited, _ = map(int, (thread / "schedstat").read_bytes().split())
+            use[thread.name] = ran, waited
     return use
 
 
