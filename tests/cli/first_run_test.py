@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from patching import named, profile, shell  # noqa: F401
+from patching import STRETCH, named, profile, shell  # noqa: F401
 
 HEAD = """#include <math.h>
 #include <stdio.h>
@@ -54,9 +54,9 @@ def test_one_run_gives_every_levels_traffic(profile, program, compiler, flags, m
           for (int j = 0; j < big; ++j) a[j] = b[j] + 3 * c[j];
         }
         int main() {
-        for (int i = 0; i < 2000; ++i) { stream(); KEEP; }
+        for (int i = 0; i < STRETCH * 2000; ++i) { stream(); KEEP; }
         for (int i = 0; i < 150000; ++i) scale(small); }"""
-    result = profile(program(text, compiler, flags))
+    result = profile(program(text, compiler, f"{flags} -DSTRETCH={STRETCH}"))
     assert result["program"]["traffic_seconds"] is None
     assert 0 < result["program"]["window_seconds"] < result["program"]["seconds"]
     streams = loop_in(result, "stream")

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from patching import KNOWN_OPS, PROGRAMS, counted, named, profile, shell  # noqa: F401
+from patching import KNOWN_OPS, PROGRAMS, STRETCH, counted, named, profile, shell  # noqa: F401
 
 
 @pytest.fixture(scope="module")
@@ -242,15 +242,16 @@ def test_the_traffic_of_a_copy_is_simulated(machine, build):
 @pytest.mark.parametrize(("dtype", "threads"), [("fp64", 1), ("fp32", 2)])
 def test_numpys_product_has_its_closed_form(profile, dtype, threads):
     threads = min(threads, len(os.sched_getaffinity(0)))
+    products = STRETCH * 6 * threads**2
     script = f"import numpy\na = numpy.ones((2000, 2000), 'float{dtype[2:]}')\n"
-    script += f"for _ in range({6 * threads**2}): a @ a"
+    script += f"for _ in range({products}): a @ a"
     result = profile(
         sys.executable, "-c", script, options=["--threads", str(threads)], compares=False
     )
     kernel = max(result["kernels"], key=lambda own: (own["ops"] or {}).get(dtype, 0))
     assert "gemm" in kernel["name"]
     assert kernel["threads"] == threads
-    assert kernel["ops"][dtype] == pytest.approx(6 * threads**2 * 2 * 2000**3, rel=0.02)
+    assert kernel["ops"][dtype] == pytest.approx(products * 2 * 2000**3, rel=0.02)
 
 
 def test_a_numba_kernel_is_placed(profile):

@@ -1,6 +1,7 @@
 """What the tests of `roofline run` on other compilers' programs share."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,9 @@ import pytest
 
 PROGRAMS = Path(__file__).parent / "programs"
 KNOWN_OPS = 600_000 * 2 * 1000
+# A sanitized roofline is slower to patch code and to simulate caches, while the program is not.
+# For the same accuracy, a program has to run so many times as long.
+STRETCH = 6 if "ROOFLINE_ASAN_RUNTIME" in os.environ else 1
 
 
 def shell(script):
