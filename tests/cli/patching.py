@@ -9,8 +9,8 @@ import pytest
 
 PROGRAMS = Path(__file__).parent / "programs"
 KNOWN_OPS = 600_000 * 2 * 1000
-# A sanitized roofline is slower to patch code and to simulate caches, while the program is not.
-# For the same accuracy, a program has to run so many times as long.
+# A sanitized roofline is slower to patch code, simulate caches and save, while the program is not.
+# For the same result, it has to be given so many times as long.
 STRETCH = 6 if "ROOFLINE_ASAN_RUNTIME" in os.environ else 1
 
 

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from patching import STRETCH
 
 SHARE = 2 * 1000 * 100_000
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader"]
@@ -25,7 +26,9 @@ def app(build, tmp_path_factory):
 def mpirun(build, app):
     def run(ranks, options=(), arguments=(), more=()):
         ours = [build / "bin/roofline", "run", *options, "--", app, *arguments]
-        words = [*MPIRUN, "-n", str(ranks), *ours, *more]
+        # The seconds that a rank has to save its result once the job is stopped. The default is 1.
+        grace = ["--mca", "odls_base_sigkill_timeout", str(STRETCH)]
+        words = [*MPIRUN, *grace, "-n", str(ranks), *ours, *more]
         done = subprocess.run(words, capture_output=True, text=True, stdin=subprocess.DEVNULL)
         return done, json.loads(Path("roofline.json").read_text())
 
