@@ -39,6 +39,11 @@ struct TracedThread {
   [[nodiscard]] bool is_in_system_call() const {
     return static_cast<long>(registers.orig_rax) >= 0;
   }
+  /// The CPU sets the resume flag where it has to run the instruction again, as after a page fault.
+  [[nodiscard]] bool has_faulted() const {
+    constexpr std::uint64_t kResumeFlag = 1U << 16U;
+    return (registers.eflags & kResumeFlag) != 0;
+  }
   [[nodiscard]] bool is_waiting_for_others() const {
     return registers.orig_rax == SYS_sched_yield || registers.orig_rax == SYS_futex;
   }

@@ -1,8 +1,11 @@
 """Time by line, hot loops, trip counts and strides, in a result and through its reports."""
 
+import ctypes
 import json
+import os
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -67,6 +70,27 @@ def disassembled(program):
     return {int(at, 16): (synonyms.get(name, name), rest) for at, name, rest in found}
 
 
+def stall(process, seconds):
+    """Stops its main thread without a signal, as when other programs take the CPUs."""
+    seize, interrupt, detach = 0x4206, 0x4207, 17
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(seize, process.pid, None, None) == ptrace(interrupt, process.pid, None, None) == 0
+    os.waitpid(process.pid, 0)
+    time.sleep(seconds)
+    assert ptrace(detach, process.pid, None, None) == 0
+
+
+def expect_shares_of_divisions(kernel):
+    first, second = line_with("by), by), by);"), line_with("0 * sizeof")
+    assert 20 <= kernel["line_samples"] <= 500
+    # Four standard errors.
+    doubt = 4 * (0.75 * 0.25 / kernel["line_samples"]) ** 0.5
+    assert shares(kernel)[first] == pytest.approx(0.75, abs=doubt)
+    assert shares(kernel)[second] == pytest.approx(0.25, abs=doubt)
+    assert 0.9 <= shares(kernel)[first] + shares(kernel)[second] <= 1.00001
+    return first, second
+
+
 @pytest.fixture(params=["gcc -g", "roofline-cc -g"])
 def run(request, command, build, machine):
     compiler = request.param if "gcc" in request.param else build / "bin" / request.param
@@ -82,13 +106,7 @@ def run(request, command, build, machine):
 
 def test_two_lines_deep_in_a_loop_share_its_time_as_their_divisions_do(run, command):
     kernel = run("long_loop")
-    first, second = line_with("by), by), by);"), line_with("0 * sizeof")
-    assert 20 <= kernel["line_samples"] <= 500
-    # Four standard errors.
-    doubt = 4 * (0.75 * 0.25 / kernel["line_samples"]) ** 0.5
-    assert shares(kernel)[first] == pytest.approx(0.75, abs=doubt)
-    assert shares(kernel)[second] == pytest.approx(0.25, abs=doubt)
-    assert 0.9 <= shares(kernel)[first] + shares(kernel)[second] <= 1.00001
+    first, second = expect_shares_of_divisions(kernel)
     texts = {own["line"]: own["text"].strip() for own in kernel["lines"]}
     assert texts[second] == 'x = divide_four_times(x, by + (0 * sizeof ""));'
     assert texts[first + 1] == "KEEP(x);"
@@ -119,6 +137,18 @@ def test_two_lines_deep_in_a_loop_share_its_time_as_their_divisions_do(run, comm
     assert kernel in again["kernels"]
     grouped = json.loads(command("report", "r.json", "--by", "file", "--format", "json").stdout)
     assert not any(own.keys() & {"lines", "hot_loop"} for own in grouped["kernels"])
+
+
+def test_the_sample_after_a_stall_of_roofline_does_not_outweigh_the_others(build, machine):
+    shell(f"{build}/bin/roofline-cc -g -O2 {SOURCE} -lm")
+    words = [build / "bin/roofline", "run", "--machine", machine(), "--traffic", "off", "--"]
+    words += ["sh", "-c", "echo; exec ./a.out long_loop long_loop long_loop"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        time.sleep(0.3)
+        stall(process, 0.7)
+        process.communicate()
+    expect_shares_of_divisions(loop_in("roofline.json", "long_loop"))
 
 
 def test_the_time_in_the_math_library_goes_to_the_line_that_calls_it(run):

@@ -17,6 +17,10 @@ using profile::CodeSample;
 constexpr double kFirstLookSeconds = 0.45e-3;
 constexpr double kLookSeconds = 0.7e-3;
 
+// While roofline or a thread waits for a CPU, nothing is learnt about where the thread spends its
+// time. So one stack stands for at most this much of such a wait, or it would outweigh all others.
+constexpr double kLongestWaitSeconds = 10e-3;
+
 profile::CpuTotals totals_of(pid_t process) {
   constexpr int kSystemTime = 15;
   const auto ticks = static_cast<double>(stat_field(process, kSystemTime));
@@ -190,17 +194,23 @@ void ThreadSampler::ask_for_stack(pid_t id, Thread& thread, bool is_stopped_anyw
   const double gap = std::clamp(around_->now() / kStacksPerDoubling,
                                 around_->is_saturated() ? 10e-3 : 2e-3, 20e-3) *
                      static_cast<double>(id == process_ ? 1 : threads_.size());
-  thread.stack_seconds += around_->gap_seconds;
+  (thread.wants_stack ? thread.late_seconds : thread.stack_seconds) +=
+      std::min(around_->gap_seconds, kLongestWaitSeconds);
   if (!thread.wants_stack && thread.stack_seconds >= gap) {
     thread.wants_stack = is_stopped_anyway || stop(id, thread);
   }
 }
 
-std::optional<double> ThreadSampler::take_stack_turn(pid_t id) {
-  Thread& thread = threads_[id];
-  return std::exchange(thread.wants_stack, false)
-             ? std::optional(std::exchange(thread.stack_seconds, 0))
-             : std::nullopt;
+std::optional<double> ThreadSampler::take_stack_turn(const TracedThread& stopped) {
+  Thread& thread = threads_[stopped.id];
+  if (!std::exchange(thread.wants_stack, false)) {
+    return std::nullopt;
+  }
+  // A stop waits for the end of a system call or a page fault. Elsewhere it only waits for a CPU.
+  const double late = std::exchange(thread.late_seconds, 0);
+  const bool was_in_system = stopped.is_in_system_call() || stopped.has_faulted();
+  return std::exchange(thread.stack_seconds, 0) +
+         (was_in_system ? late : std::min(late, kLongestWaitSeconds));
 }
 
 std::uint64_t ThreadSampler::marker_of(pid_t id) const {

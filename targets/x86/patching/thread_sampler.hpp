@@ -46,8 +46,8 @@ class ThreadSampler {
   [[nodiscard]] std::vector<pid_t> running_ids() const;
   /// Whether it was stopped to find the code of a kernel from our compilers. It says so once.
   bool take_search(pid_t id, bool is_in_callee);
-  /// If its stack is due: the time since its last one.
-  std::optional<double> take_stack_turn(pid_t id);
+  /// If the thread's stack is due: the time that the stack stands for.
+  std::optional<double> take_stack_turn(const TracedThread& stopped);
   [[nodiscard]] bool saw_copy() const { return saw_copy_; }
   /// Why its threads cannot be stopped, once that is sure.
   std::optional<std::string> take_refusal() { return std::exchange(refusal_, std::nullopt); }
@@ -69,7 +69,8 @@ class ThreadSampler {
     double asleep_at = 0;             ///< When it was first seen in its present sleep.
     std::uint64_t asleep_slices = 0;  ///< How often it had been given a CPU by then, or 0.
     bool is_running = false;
-    double stack_seconds = 0;  ///< For which it has run since its stack was last copied.
+    double stack_seconds = 0;  ///< For which it ran from its last stack until the next was due.
+    double late_seconds = 0;   ///< Since then.
     bool wants_stack = false;
     KernelId searched = 0;
     int refusals = 0;

@@ -101,7 +101,7 @@ void WatchedProcess::on_interrupt(TracedThread& stopped) {
   const bool is_in_copy = patched().is_in_copy(stopped.registers.rip);
   const bool is_open =
       profile::is_open(sampler_.marker_of(stopped.id)) && patched().marker_of(stopped.id) == 0;
-  if (const std::optional<double> seconds = sampler_.take_stack_turn(stopped.id)) {
+  if (const std::optional<double> seconds = sampler_.take_stack_turn(stopped)) {
     copy_stack_of(stopped, *seconds);
   }
   if (sampler_.take_search(stopped.id, is_open) && !is_in_copy && !stopped.is_in_system_call() &&

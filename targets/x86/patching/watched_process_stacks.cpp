@@ -41,10 +41,8 @@ void WatchedProcess::copy_stack_of(const TracedThread& thread, double seconds) {
     sample.process = id_;
     sample.address = registers.rip == thread.registers.rip ? place_of(thread) : registers.rip;
   }
-  // The CPU sets the resume flag where it has to run the instruction again.
-  const bool has_faulted = (thread.registers.eflags & ZYDIS_CPUFLAG_RF) != 0;
   stacks_.push_back(
-      {thread.id, sample, copy_stack(thread.id, registers, kStackBytes), has_faulted,
+      {thread.id, sample, copy_stack(thread.id, registers, kStackBytes), thread.has_faulted(),
        !is_tracing_ && !around_->settings.only && !around_->is_warming_up(thread.id)});
   start_excerpt(thread, registers, sampler_.marker_of(thread.id));
 }
