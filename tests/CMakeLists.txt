@@ -190,7 +190,9 @@ if(ROOFLINE_PYTHON AND ROOFLINE_CLANG)
   # Their kernels last milliseconds, and get no counted copy in time while other tests take the CPUs.
   set_tests_properties(Python.machine_code_test Python.first_run_test Python.limiters_test
                        PROPERTIES RUN_SERIAL ON)
-  # Nor do its kernels, if roofline is slowed by the sanitizers.
+  # Its hundreds of threads would keep the programs of other tests from the CPUs.
+  set_tests_properties(Python.crowd_test PROPERTIES RUN_SERIAL ON)
+  # Its kernels get no copy in time beside other tests if roofline is slowed by the sanitizers.
   set_tests_properties(Python.transparency_test PROPERTIES RUN_SERIAL ${ROOFLINE_SANITIZED})
 
   # PyTorch has an environment of its own, since its CUDA libraries would change what the others find.

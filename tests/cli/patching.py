@@ -47,3 +47,18 @@ def named(result, name):
 def counted(kernel, dtype="fp64"):
     """Without what was extrapolated."""
     return pytest.approx(kernel["ops"][dtype] * kernel["counted_share"], rel=1e-9)
+
+
+def is_known(kernel, ops):
+    """A busy machine may leave a count unknown, but never wrong."""
+    if kernel["ops"] is None:
+        assert "counting starts only once it is hot" in kernel["unknown_because"]
+        return False
+    error = kernel.get("extrapolation_error", 0)
+    assert error <= 0.05
+    assert kernel["ops"]["fp64"] == pytest.approx(ops, rel=0.01 + 4 * error)
+    return True
+
+
+def known_in_a_few_runs(run):
+    return any(run() for _ in range(4))
