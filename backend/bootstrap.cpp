@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "roofline/files/files.hpp"
+#include "roofline/text/parse.hpp"
 #include "system/installation.hpp"
 #include "system/temporary_folder.hpp"
 
@@ -20,17 +21,19 @@ namespace fs = std::filesystem;
 constexpr const char* kLoader = "/lib64/ld-linux-x86-64.so.2";
 
 // The only code that the other shell gets. Names and contents follow as data, and each only once it
-// is asked for, since a shell reads ahead in its script.
+// is asked for, since a shell reads ahead in its script. The script puts the markers of its answers
+// together only as it prints them, since a terminal echoes it, cut at any place.
 constexpr std::string_view kScript = R"sh({
 umask 077
-refuse() { printf '\nroofline-refusal %s\n' "$1"; exit 1; }
+answer() { printf '\nroofline-%s %s\n' "$1" "$2"; }
+refuse() { answer refusal "$1"; exit 1; }
 [ "$(uname -sm)" = "Linux x86_64" ] || refuse "it is no x86-64 Linux machine"
 [ -t 0 ] && refuse "the launcher gives it a terminal, which garbles files; leave out -t or --pty"
 remedy="end the launcher with: env TMPDIR=FOLDER"
 folder=$(mktemp -d "${TMPDIR:-/tmp}/roofline-XXXXXX") || refuse "it cannot make a folder; $remedy"
 trap 'rm -rf "$folder"' EXIT
 trap exit HUP INT PIPE TERM
-while printf '\nroofline-ready %s\n' "${folder##*/}"; read -r size name || exit; [ "$name" ]; do
+while answer ready "${folder##*/}"; read -r size name || exit; [ "$name" ]; do
   head -c "$size" >"$folder/$name" && chmod +x "$folder/$name" || refuse "its disk is full; $remedy"
 done
 [ -x "$folder/program" ] || refuse "its temporary folder allows no programs; $remedy"
@@ -61,10 +64,10 @@ std::string await_shell(Connection& connection) {
       return line.substr(kReady.size());
     }
     if (line.starts_with(kRefusal)) {
-      connection.fail("the other machine cannot be used: " + line.substr(kRefusal.size()));
+      connection.fail(fmt::format("the other machine cannot be used: {}",
+                                  trimmed(line.substr(kRefusal.size()))));
     }
-    // A terminal echoes the script.
-    if (line.find(kReady) != std::string::npos && line.find("printf") == std::string::npos) {
+    if (line.find(kReady) != std::string::npos) {
       connection.fail("the launcher puts a label before each line; turn that off");
     }
   }

@@ -223,7 +223,17 @@ def test_a_launcher_that_will_not_do_is_named(command, launcher, status, message
 
 def test_a_terminal_is_refused(command, sshd):
     launcher = shlex.join([sshd[0], "-tt", *sshd[1:]])
-    assert "leave out -t" in command(*PEAK, "--launcher", launcher, status=1).stderr
+    assert "leave out -t or --pty\n" in command(*PEAK, "--launcher", launcher, status=1).stderr
+
+
+@pytest.mark.parametrize("cut", ["", "x"])
+def test_an_echo_of_the_script_is_no_answer_wherever_it_is_cut(command, cut):
+    Path("echoing.sh").write_text(rf"""
+        sed '/^}}$/q' > script
+        sed 's/roofline/\n{cut}&/g' script
+        TMPDIR=/no/such/folder "$1" script""")
+    stderr = command(*PEAK, "--launcher", "sh echoing.sh", status=1).stderr
+    assert "cannot be used: it cannot make a folder" in stderr
 
 
 def test_a_whole_program_is_refused(command):
